@@ -183,6 +183,11 @@ def test_nor_can_new_settings_hide_one(guard):
     assert guard.step(120, missed=71, delivered_u=72 * BASAL_U + 8).on_board_u == 8
 
 
+def test_nor_can_a_suspended_pump(guard):
+    guard.step(120, user_suspended=True)
+    assert guard.step(120, missed=47, delivered_u=4).on_board_u == 4
+
+
 def test_days_of_basal_alone_are_not_on_board(guard):
     guard.step(120)
     assert guard.step(120, missed=863, delivered_u=864 * BASAL_U).on_board_u == 0

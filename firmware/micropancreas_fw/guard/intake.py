@@ -19,7 +19,8 @@ _CLOCK_MINUTE = const(11)
 _OLD_BASAL_MU_PER_H = const(12)  # 1 + the lowest rate of settings since replaced, or else 0.
 _DAY_BASAL_MU = const(13)
 _DAY_BOLUS_MU = const(14)  # For _USUAL_CARBS_G; 0 until it has been worked out.
-WORDS = const(15)
+_SUSPENDED = const(15)  # 1 if the user had stopped the pump at the previous step.
+WORDS = const(16)
 
 MOST_SLOTS = const(300)  # Nothing but what was learned outlasts a gap this long.
 MOST_MU = const(100_000)
@@ -49,7 +50,8 @@ def take(now: ptr32, request: ptr32, therapy: ptr32, asked_mu: int) -> int:
     slots = slot + 1 - now[NEXT_SLOT] if now[NEXT_SLOT] else 1
     first_mu = now[BASAL_MU] if now[NEXT_SLOT] else basal_mu
     extra_mu = request[messages.DELIVERED_MU] - first_mu
-    if slots > 1:
+    # A suspend may have lasted any part of the gap, so none of that insulin need have been basal.
+    if slots > 1 and not now[_SUSPENDED]:
         extra_mu -= _gap_basal_mu(now, therapy, clock_minute, slots - 1)
     now[EXTRA_MU] = asked_mu if request[messages.UNREPORTED] else greater(extra_mu, -first_mu)
     now[NEXT_SLOT] = slot + 1
@@ -57,6 +59,7 @@ def take(now: ptr32, request: ptr32, therapy: ptr32, asked_mu: int) -> int:
     now[BASAL_MU] = basal_mu
     now[_CLOCK_MINUTE] = clock_minute
     now[_OLD_BASAL_MU_PER_H] = 0
+    now[_SUSPENDED] = request[messages.USER_SUSPENDED]
 
     now[DAILY_CU] = therapy[messages.TOTAL_DAILY_CU]
     # The lesser of two estimates that share no setting, so no one wrong setting can raise it.
