@@ -123,4 +123,5 @@ def _optimised(source: str) -> str:
     passes.run(
         module, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options())
     )
-    return str(module)
+    # LLVM would otherwise turn each blend into a masked store, which is very slow on AMD's chips.
+    return str(module).replace(f"store {VECTOR}", f"store volatile {VECTOR}")
