@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -53,11 +54,15 @@ def test_converted_weights_still_control_far_better_than_no_critic():
     assert figures["below_70_pct"] < 2
 
 
-def test_a_run_writes_every_key_and_column_that_the_release_did(command, tmp_path):
-    assert command("run", "--board", "cpython", "--out", tmp_path).exit_code == 0
+@pytest.mark.parametrize("release", ["7d0f088", "d80acb6"])
+def test_a_run_keeps_a_releases_results_and_writes_all_their_keys(command, tmp_path, release):
+    stored = STORED.with_name(release) / "run"
+    shutil.copytree(stored, tmp_path, dirs_exist_ok=True)
+    assert command("run", "--out", tmp_path).exit_code == 0
     for name, keys in (
         ("summary.json", json.load),
         ("trace.csv", lambda file: next(csv.reader(file))),
     ):
-        with (STORED / "run" / name).open() as stored, (tmp_path / name).open() as written:
-            assert set(keys(stored)) <= set(keys(written))
+        assert (tmp_path / "earlier" / "1" / name).read_bytes() == (stored / name).read_bytes()
+        with (stored / name).open() as before, (tmp_path / name).open() as written:
+            assert set(keys(before)) <= set(keys(written))
