@@ -109,9 +109,10 @@ class Results:
 
 def csv_cell(value: Any) -> Any:
     """A value for a CSV file. Text that a spreadsheet would run as a formula stays text."""
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return f"'{value}"
-    return "" if isinstance(value, float) and math.isnan(value) else value
+    if isinstance(value, float):
+        return "" if math.isnan(value) else value
+    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if is_formula else value
 
 
 def _own_document(path: Path) -> dict[str, Any]:

@@ -1,12 +1,13 @@
 import struct
 import zlib
+from array import array
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from micropancreas_fw.link import protocol
-from micropancreas_fw.link.framing import MAX_FRAME_BYTES, Decoder
+from micropancreas_fw.link.framing import MAX_FRAME_BYTES, Decoder, encode
 from micropancreas_hil.link.exchange import frame_bytes
 
 WORD = st.integers(-(2**31), 2**31 - 1)
@@ -25,7 +26,9 @@ def decoded(*chunks):
 
 @given(WORDS)
 def test_a_frame_is_the_hex_of_its_words_and_their_crc_32(words):
-    assert frame_bytes(words) == by_the_book(struct.pack(f"<{len(words)}i", *words))
+    text = bytearray(MAX_FRAME_BYTES)
+    boards = text[: encode(array("i", words), len(words), text)]
+    assert boards == frame_bytes(words) == by_the_book(struct.pack(f"<{len(words)}i", *words))
 
 
 @settings(max_examples=300)

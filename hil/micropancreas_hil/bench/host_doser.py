@@ -20,8 +20,6 @@ from .dosers import Account, Doser
 from .policy import PolicyReview
 from .trace import Reply
 
-_MOST_CARBS_DG = messages.REQUEST_RANGES[messages.CARBS_DG][1]
-
 
 class HostDoser(Doser):
     """A class is stepped here. Any other runs a week as in a trial, and its doses are replayed."""
@@ -53,12 +51,11 @@ class HostDoser(Doser):
         )
         for week in self._weeks:
             for values in week[:, 0].T.tolist():
+                simulation.withdraw_absurd_meals()
                 asked_u = values[ASKED_U]
                 if not build:
                     yield Reply(asked_u)
                     continue
-                if simulation.requests[0, messages.CARBS_DG] > _MOST_CARBS_DG:
-                    simulation.withdraw_wrong_meal(0)
                 words = [round(asked_u * 1000), *map(int, values[len(COLUMNS) :])]
                 reason = str(build.reason(words[messages.REASON]))
                 yield Reply(asked_u, reason, words[messages.ALARMS], words)

@@ -83,11 +83,14 @@ class ProgramPort(Pipes):
                 raise BoardError(f"cannot start {self._words[0]}: {error.strerror}") from error
         self.attach(self._child)
 
-    def _stop(self) -> None:
+    def _kill(self) -> None:
         if sys.platform != "win32":  # The program may be a script that started another.
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._child.pid, signal.SIGKILL)
         self._child.kill()
+
+    def _stop(self) -> None:
+        self._kill()
         self._child.wait()
         super().close()
 

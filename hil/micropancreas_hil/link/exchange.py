@@ -1,5 +1,7 @@
 """Requests and their replies over a serial line that may lose, damage or repeat either."""
 
+import struct
+import zlib
 from array import array
 from collections.abc import Iterator, Sequence
 from typing import Protocol
@@ -7,7 +9,7 @@ from typing import Protocol
 from micropancreas.errors import MicropancreasError
 from micropancreas_fw import messages
 from micropancreas_fw.link import protocol
-from micropancreas_fw.link.framing import MAX_FRAME_BYTES, Decoder, encode
+from micropancreas_fw.link.framing import Decoder
 
 from .recording import Recorder
 from .tracebacks import Locate, crash_in, last_words
@@ -81,11 +83,15 @@ def arrivals(port: Port) -> Iterator[bytes]:
         yield chunk + port.read(port.in_waiting)
 
 
+def spell(body: bytes) -> bytes:
+    """The frame that holds `body`."""
+    return b":%s\n" % (body + struct.pack("<I", zlib.crc32(body))).hex().upper().encode()
+
+
 def frame_bytes(words: Sequence[int]) -> bytes:
     if len(words) > protocol.MAX_WORDS:
         raise ValueError(f"a frame holds at most {protocol.MAX_WORDS} words")
-    text = bytearray(MAX_FRAME_BYTES)
-    return bytes(text[: encode(array("i", words), len(words), text)])
+    return spell(struct.pack(f"<{len(words)}i", *words))
 
 
 def answers(frame: Sequence[int], header: int) -> bool:

@@ -1,7 +1,7 @@
 """Seeded faults of the line and of the board, each lasting for one step."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from random import Random
 
 from micropancreas.errors import unknown_name
@@ -168,11 +168,14 @@ class Injector:
         self.require(kind)
         self.seeds[kind] = seed
 
-    @contextmanager
-    def during_step(self, minute: int) -> Iterator[None]:
+    def during_step(self, minute: int) -> AbstractContextManager[None]:
         seeds, self.seeds = self.seeds, {}
+        was_hung, self._was_hung = self._was_hung, "hang" in seeds
+        return self._with_faults(seeds, minute, was_hung) if seeds else nullcontext()
+
+    @contextmanager
+    def _with_faults(self, seeds: Mapping[str, int], minute: int, was_hung: bool) -> Iterator[None]:
         rngs = {kind: Random(f"{seeds[kind]} {kind} {minute}") for kind in sorted(seeds)}
-        was_hung, self._was_hung = self._was_hung, "hang" in rngs
         line_faults = {kind: rng for kind, rng in rngs.items() if kind in LINE_FAULTS}
         if "hang" in rngs:
             # A watchdog takes seconds, so the line is held dead for the rest of a longer hang.

@@ -37,8 +37,8 @@ class Recorder:
     def note(self, event: str, data: bytes) -> None:
         """`event` is "sent", "received" or "fault"."""
         if self._file and data:
-            at_s = round(time.perf_counter() - self._began_s, 6)
-            self._file.write(json.dumps({"at_s": at_s, event: data.decode("latin-1")}) + "\n")
+            at_s, text = time.perf_counter() - self._began_s, json.dumps(data.decode("latin-1"))
+            self._file.write(f'{{"at_s": {at_s:.6f}, "{event}": {text}}}\n')
 
     def stop(self) -> None:
         if self._file:

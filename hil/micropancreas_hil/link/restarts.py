@@ -90,6 +90,7 @@ class Restarter:
     def prove(self, cause: Callable[[], object], what: str) -> Any:
         """Call `cause`, and see the board restart. Returns its status."""
         board = self._board
+        board.status()  # A board that was just restarting would not count the damaged frames.
         with suppress(OSError):
             board.line.exchange(_DAMAGED_FRAMES)
         before = board.status()

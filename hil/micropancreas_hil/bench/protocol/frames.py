@@ -5,7 +5,8 @@ from collections.abc import Callable
 from micropancreas_fw.link import protocol
 from micropancreas_fw.link.protocol import CONFIGURE, HELLO, LEAVE, STATUS, STEP
 
-from .probe import MOST_PAYLOAD_WORDS, Probe, demand, request, require_code, spell, therapy
+from ...link.exchange import spell
+from .probe import MOST_PAYLOAD_WORDS, Probe, demand, request, require_code, therapy
 
 _UNKNOWN_KINDS = (0, 0x7F)
 

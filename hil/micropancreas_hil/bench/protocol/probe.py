@@ -1,11 +1,10 @@
 """A host that can break the protocol, to see what a board does about it.
 
-It spells frames itself and takes its ranges from the manual, not from the firmware under test.
+It takes its rules and ranges from the manual, not from the firmware under test.
 """
 
 import re
 import struct
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -14,6 +13,7 @@ from micropancreas_fw.link import protocol
 from micropancreas_fw.messages import DAY_MINUTES
 
 from ...link.client import Board
+from ...link.exchange import spell
 
 MOST_PAYLOAD_WORDS = 26
 PART_WORDS = 23
@@ -73,10 +73,6 @@ def therapy(
     settings = [basal_mu_per_h, ratio_cg_per_u, correction_dmgdl_per_u]
     segments = [word for start in starts for word in (start, *settings)]
     return [daily_cu, weight_hg, len(starts), *segments]
-
-
-def spell(body: bytes) -> bytes:
-    return b":%s\n" % (body + struct.pack("<I", zlib.crc32(body))).hex().upper().encode()
 
 
 def demand(holds: object, otherwise: str) -> None:

@@ -1,19 +1,18 @@
 """The hardware of a board that is a process, with the faults that are never flashed.
 
 Both MicroPython and CPython run this as a script: child.py LIBRARY FLASH_FOLDER [RESET_CAUSE].
-The bench speaks to this hardware in lines of its own, which the firmware never sees.
+The bench sends it packets: bytes for the firmware's line, or an order for the hardware.
 """
 
 import gc
 import os
+import struct
 import sys
 import time
 
-BENCH = b"!bench "
-CUT_POWER = b"cut power "
-WRAP_TICKS = b"wrap ticks"
-PING = b"ping"
-PONG = b"\x06"  # All that came before the ping has been dealt with.
+PACKET_HEAD = "<BI"  # The kind, and how many bytes follow.
+LINE, CUT_POWER, WRAP_TICKS = range(3)
+DONE = b"\xff"  # Written when a packet has been dealt with. It is in no frame and no UTF-8 text.
 
 CRASH_STATUS = 70
 POWER_CUT_STATUS = 75
@@ -103,7 +102,7 @@ def _perform(path: str, mode: str, data: bytes, share: float) -> None:
 class Hardware:
     def __init__(self, flash: Flash) -> None:
         self._flash = flash
-        self._unread = self._order = b""
+        self._unread = self._owed = b""
         self._ticks_offset: int | None = 0
         self.unfed_reads: int | None = None  # None until the watchdog has been started.
 
@@ -113,14 +112,8 @@ class Hardware:
             sys.exit(POWER_CUT_STATUS)
         if self._is_starved():
             return 0
-        if not self._unread and not self._order:
-            line = sys.stdin.buffer.readline()
-            if not line:
-                return -1
-            self._unread, _, self._order = line.partition(BENCH)
-        if not self._unread:
-            self._obey(self._order)
-            self._order = b""
+        if not self._unread and not self._take_packet():
+            return -1
         count = min(len(buffer), len(self._unread))
         buffer[:count], self._unread = self._unread[:count], self._unread[count:]
         return count
@@ -155,13 +148,22 @@ class Hardware:
             time.sleep(_UNFED_READ_S)
         return self.unfed_reads > 1
 
-    def _obey(self, order: bytes) -> None:
-        if order.startswith(CUT_POWER):
-            self._flash.share = float(order[len(CUT_POWER) :].decode())
-        elif order.startswith(WRAP_TICKS):
+    def _take_packet(self) -> bool:
+        """False once the bench has gone."""
+        _send(self._owed)
+        self._owed = DONE
+        head = sys.stdin.buffer.read(struct.calcsize(PACKET_HEAD))
+        if not head:
+            return False
+        kind, size = struct.unpack(PACKET_HEAD, head)
+        body = sys.stdin.buffer.read(size)
+        if kind == CUT_POWER:
+            self._flash.share = float(body.decode())
+        elif kind == WRAP_TICKS:
             self._ticks_offset = None
-        elif order.startswith(PING):
-            _send(PONG)
+        else:
+            self._unread = body
+        return True
 
 
 def _send(data: "bytes | memoryview") -> None:

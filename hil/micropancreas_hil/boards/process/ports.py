@@ -3,9 +3,13 @@
 A child stops when its input closes, so it does not outlive this process.
 """
 
+import struct
+import subprocess
 import sys
 from abc import abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +19,12 @@ from micropancreas_fw.link import protocol
 from ...link.exchange import BoardError, CrashedBoardError
 from ..program import ProgramPort
 from . import child, unix_port
+from .watchdog import Watchdog
 
 WATCHDOG_S = 3.0
 """Generous, because a busy computer is not a hung board. It is the port's `timeout`."""
-_QUIET_S = 0.1  # After this, the port asks the child whether anything more is coming.
 _STARTING_FACTOR = 3
+_CHUNK_BYTES = 4096
 _RESET_CAUSES = {
     child.POWER_CUT_STATUS: protocol.RESET_POWER,
     child.WATCHDOG_STATUS: protocol.RESET_WATCHDOG,
@@ -28,9 +33,11 @@ _RESET_CAUSES = {
 
 
 class ProcessPort(ProgramPort):
-    """`folder` stands for the board's flash. `weights` may be a whole Build."""
+    """`folder` stands for the board's flash. `weights` may be a whole Build.
 
-    _heard = _pinged = _written_since_ping = False  # Since the child last started.
+    The child says when it has dealt with each write, so silence is known without any waiting, and
+    what a run does never depends on how busy the computer is.
+    """
 
     def __init__(self, weights: Build | Path | None = None) -> None:
         self.cuts = self._starts = 0
@@ -39,57 +46,69 @@ class ProcessPort(ProgramPort):
         if "link/serve.py" not in self._build.tree.sources:
             raise BoardError(f"{self._build.firmware} is too old for this board; pico-emu runs it")
         super().__init__([], WATCHDOG_S)
+        self._watchdog = Watchdog(self._bite)
 
     @abstractmethod
     def _install(self, library: Path) -> list[Any]:
         """Put the firmware in `library`, and return the interpreter's command."""
 
+    def attach(self, process: "subprocess.Popen[bytes]") -> None:
+        self._to_child = process.stdin
+        self._from_child: Any = process.stdout
+        self._packets_out = 0
+        self._has_spoken = self._was_bitten = False
+        self.is_open = True
+
+    @property
+    def in_waiting(self) -> int:
+        return len(self._received)
+
     def read(self, size: int = 1) -> bytes:
-        """Silence is known at once, from the child's answer to a ping. With no answer, it hung."""
-        starts = self._starts
-        while size and starts == self._starts:
-            patience_s = (self.timeout or 0) * (1 if self._heard else _STARTING_FACTOR)
-            heard = self._read_within(size, patience_s if self._pinged else _QUIET_S)
-            if starts != self._starts:
-                break
-            if heard:
-                self._heard = True
-                self._pinged &= child.PONG not in heard
-                if heard != child.PONG or size > 1 or not self._written_since_ping:
-                    return heard.replace(child.PONG, b"")
-            elif self._pinged:
-                self._reset_cause = protocol.RESET_WATCHDOG
-                self.power_cycle()
-            else:
-                self._order(child.PING)
-                self._pinged, self._written_since_ping = starts == self._starts, False
-        return b""
+        while size and self._packets_out and not self._received:
+            self._listen()
+        data = bytes(self._received[:size])
+        del self._received[:size]
+        return data
 
     def write(self, data: Any) -> int:
-        self._written_since_ping = True
-        return super().write(data)
+        self._send(child.LINE, data)
+        return len(data)
+
+    def close(self) -> None:
+        self._watchdog.close()
+        super().close()
 
     def cut_power(self, share: float) -> None:
-        self._order(b"%s%f" % (child.CUT_POWER, share))
+        self._send(child.CUT_POWER, b"%f" % share)
 
     def wrap_ticks(self) -> None:
-        self._order(child.WRAP_TICKS)
+        self._send(child.WRAP_TICKS, b"")
 
     def edit_file(self, name: str, change: Callable[[bytes], bytes]) -> None:
-        self.read()  # The child may still be tidying after its last reply.
+        self._send(child.LINE, b"")  # The child may still be starting, or tidying after a reply.
+        while self._packets_out:
+            self._listen()
         path = self.folder / name
         if path.exists():
             path.write_bytes(change(path.read_bytes()))
 
-    def _order(self, order: bytes) -> None:
-        self.write(child.BENCH + order + b"\n")
+    def _send(self, kind: int, body: bytes) -> None:
+        self._packets_out += 1
+        with suppress(OSError):  # If the child has ended, the next read finds out why.
+            self._to_child.write(struct.pack(child.PACKET_HEAD, kind, len(body)) + body)
 
-    def _read_within(self, size: int, seconds: float) -> bytes:
-        usual_s, self.timeout = self.timeout, seconds
-        try:
-            return super().read(size)
-        finally:
-            self.timeout = usual_s
+    def _listen(self) -> None:
+        patience_s = (self.timeout or 0) * (1 if self._has_spoken else _STARTING_FACTOR)
+        chunk = self._watchdog.guard(partial(self._from_child.read, _CHUNK_BYTES), patience_s)
+        self._has_spoken = True
+        self._packets_out = max(self._packets_out - chunk.count(child.DONE), 0)
+        self._received += chunk.replace(child.DONE, b"")
+        if not chunk:
+            self._revive()
+
+    def _bite(self) -> None:
+        self._was_bitten = True
+        self._kill()
 
     def _start(self, place: Path | None = None) -> None:
         if not self._starts:
@@ -99,22 +118,23 @@ class ProcessPort(ProgramPort):
         self._words = [*self._command, str(self._reset_cause)]
         self._reset_cause = protocol.RESET_POWER
         self._starts += 1
-        self._heard = self._pinged = self._written_since_ping = False
         super()._start(place)
+
+    def _stop(self) -> None:
+        super()._stop()
+        self._from_child.close()
 
     def _revive(self) -> None:
         """However the child ended, the board starts again, as a real one would."""
-        usual_s, self.timeout = self.timeout, WATCHDOG_S
         try:
             super()._revive()
         except BoardError as error:
             self._reset_cause = protocol.RESET_CRASH
             self.power_cycle()
             raise CrashedBoardError(str(error)) from None
-        finally:
-            self.timeout = usual_s
 
     def _has_reset(self, status: int | None) -> bool:
+        status = child.WATCHDOG_STATUS if self._was_bitten else status
         self.cuts += status == child.POWER_CUT_STATUS
         self._reset_cause = _RESET_CAUSES.get(status or 0, protocol.RESET_OTHER)
         return status in _RESET_CAUSES
