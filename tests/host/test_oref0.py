@@ -51,6 +51,18 @@ def test_a_low_stops_insulin_and_without_readings_the_schedule_returns():
     assert (doses[3], doses[-1]) == (0, pytest.approx(0.1))
 
 
+def test_it_does_not_act_on_old_readings_and_heeds_a_temporary_target():
+    def total_u(**told):
+        controller, doses = Oref0([THERAPY]), [np.zeros(1)]
+        for step in range(12):
+            seen = np.array([170.0 + step % 3]), np.zeros(1), doses[-1]
+            doses.append(controller.step(5 * step, *seen, **told))
+        return sum(doses).item()
+
+    assert total_u(reading_age_s=1200) == pytest.approx(THERAPY.basal_u_per_h)
+    assert total_u(target_mgdl=160) < total_u() - 0.5
+
+
 def test_a_bad_parameter_and_a_dead_node_are_named():
     with pytest.raises(InputError, match="autosens must be True or False"):
         Oref0([THERAPY], autosens="no")

@@ -82,8 +82,11 @@ class Oref0:
         glucose_mgdl: np.ndarray,
         carbs_g: np.ndarray,
         delivered_u: np.ndarray,
+        reading_age_s: np.ndarray | float = 0,
+        target_mgdl: np.ndarray | float = np.nan,
     ) -> np.ndarray:
-        seen = np.nan_to_num([glucose_mgdl, carbs_g, delivered_u]).T
+        told = np.broadcast_arrays(glucose_mgdl, carbs_g, delivered_u, reading_age_s, target_mgdl)
+        seen = np.nan_to_num(told).T
         return np.array(self._ask({"minute": int(minute), "seen": seen.tolist()}), float)
 
     def _ask(self, message: dict[str, Any]) -> Any:

@@ -134,7 +134,7 @@ class Rig {
     };
   }
 
-  step(minute, glucose, carbs, deliveredU) {
+  step(minute, glucose, carbs, deliveredU, ageS, tempTarget) {
     const now = EPOCH_MS + minute * MINUTE_MS;
     const index = this.segments.findLastIndex((s) => s.start_minute <= minute % MINUTES_PER_DAY);
     const segment = this.segments[index];
@@ -143,19 +143,20 @@ class Rig {
       current_basal: this.profile.basalprofile[index].rate,
       sens: segment.correction_mgdl_per_u,
       carb_ratio: segment.carb_ratio_g_per_u,
-      min_bg: segment.target_mgdl,
-      max_bg: segment.target_mgdl,
+      min_bg: tempTarget || segment.target_mgdl,
+      max_bg: tempTarget || segment.target_mgdl,
+      temptargetSet: tempTarget > 0,
     };
     this.forget(now);
     this.noteShortfall(now, deliveredU);
-    if (glucose) this.glucose.unshift({ date: now, dateString: now, glucose });
+    const isNew = glucose && this.noteReading(now - 1000 * ageS, glucose);
     let bolusU = 0;
     if (carbs) {
       this.carbs.unshift({ date: now, created_at: now, carbs });
       bolusU += this.bolus(now, (this.options.meal_share * carbs) / profile.carb_ratio);
     }
     // A rig runs its loop when a reading comes. Without one, the pump's last order runs out.
-    if (glucose) {
+    if (isNew) {
       const advice = this.advise(now, profile);
       if (advice.error) throw new Error(advice.error);
       if (advice.rate !== undefined) this.setTemp(now, advice.rate, advice.duration);
@@ -187,7 +188,7 @@ class Rig {
     );
     const left = Math.max(this.temp.ends - now, 0) / MINUTE_MS;
     return oref0.determine(
-      oref0.lastGlucose(since(this.glucose, now, TREND_HOURS)),
+      oref0.lastGlucose(since(this.glucose, this.glucose[0].date, TREND_HOURS)),
       { temp: "absolute", rate: left ? this.temp.rate : 0, duration: left },
       oref0.onBoard({ history: history(0), profile, clock: clock.toISOString(), autosens }),
       profile,
@@ -216,6 +217,14 @@ class Rig {
         }).ratio,
     );
     this.sensitivity = { ratio: Math.min(...ratios), date: now };
+  }
+
+  // A slow or faulty sensor gives the same reading again, which is not news.
+  noteReading(date, glucose) {
+    if (this.glucose.some((entry) => entry.date === date)) return false;
+    this.glucose.push({ date, dateString: date, glucose });
+    this.glucose.sort((one, other) => other.date - one.date);
+    return true;
   }
 
   bolus(now, amount) {
