@@ -192,6 +192,7 @@ def test_both_drivers_give_the_same_bits_under_every_fault(compiled):
     sim = Simulation(MIXED[1:2], EVERY_FAULT, seeds[1], compiled=compiled)
 
     def decide():
+        sim.withdraw_absurd_meals()
         assert np.array_equal(sim.requests[0], requests[sim.steps, 1])
         return np.nan_to_num(sim.cgm_mgdl) / 1500
 
@@ -212,6 +213,13 @@ def test_the_classical_controllers_do_not_correct_without_a_recent_reading(contr
     (week,) = controller().traces(with_fault(kind).changed(meals=meals), [ADULT], [1])
     assert week[trace.GLUCOSE_MGDL, 0, 21] > 180
     assert week[trace.ASKED_U, 0, DURING] == pytest.approx(ADULT.basal_u_per_h / 12, abs=0.02)
+
+
+@pytest.mark.parametrize("controller", [BasalBolus, Pid, Firmware])
+@pytest.mark.parametrize(("carbs_g", "seen_g"), [(400, 400), (401, 0)])
+def test_every_controller_is_spared_the_same_absurd_meals(controller, carbs_g, seen_g):
+    (week,) = controller().traces(with_fault("wrong_meal", carbs_g=carbs_g), [ADULT], [1])
+    assert week[trace.ANNOUNCED_G].max() == seen_g
 
 
 def test_the_firmware_refuses_an_absurd_meal_and_raises_its_alarms():

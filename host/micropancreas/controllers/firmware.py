@@ -9,11 +9,11 @@ import numpy as np
 from micropancreas_fw import messages
 
 from .. import jit
-from ..device.crowd import REFUSAL, new_crowd, step_crowd, word_of
+from ..device.crowd import REFUSAL, Crowd, new_crowd, step_crowd, word_of
 from ..device.weights import ablate, read_weights
 from ..firmware import FirmwareBatch
 from ..world import World
-from ..world.driver import driver, withdraw
+from ..world.driver import driver
 from ..world.trace import COLUMNS
 from .base import CompiledController
 
@@ -44,24 +44,16 @@ class Firmware(CompiledController):
     def start(self, world: World) -> tuple[Callable[..., None], Any]:
         batch = FirmwareBatch(world.therapies, self.words)
         forecasts = len(self.columns) > len(COLUMNS) + _WORDS_BEFORE_FORECASTS
-        return _drive, (new_crowd(batch.memory, batch.weights, forecasts), world.arrays.words)
+        return _drive, new_crowd(batch.memory, batch.weights, forecasts)
 
 
 @driver
 @jit.inline
-def _drive(requests: np.ndarray, answers: np.ndarray, index: int, memory: Any) -> None:
-    crowd, world_words = memory
-    asking = True
-    while asking:
-        # Asked again, those that have answered refuse the step as too soon, and keep their answer.
-        step_crowd(crowd, requests)
-        asking = False
-        for lane in range(len(requests)):
-            if word_of(crowd.answers, lane, REFUSAL) == messages.BAD_REQUEST:
-                asking = True
-                if not withdraw(requests, world_words, lane):
-                    raise RuntimeError("the firmware refused a request that the simulator made")
+def _drive(requests: np.ndarray, answers: np.ndarray, index: int, crowd: Crowd) -> None:
+    step_crowd(crowd, requests)
     for lane in range(len(requests)):
+        if word_of(crowd.answers, lane, REFUSAL):
+            raise RuntimeError("the firmware refused a request that the simulator made")
         answers[0, lane] = word_of(crowd.answers, lane, messages.INSULIN_MU) / 1000
         for word in range(1, len(answers)):
             answers[word, lane] = word_of(crowd.answers, lane, word)

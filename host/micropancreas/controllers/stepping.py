@@ -59,9 +59,7 @@ class _Stepper(ABC):
             raise self._not_a_dose(lane, self._last_u[lane].item()) from None
 
     def _decide(self) -> np.ndarray:
-        if self._sim.scenario.faults:
-            # No pump takes such an entry, so a controller behind one never sees it.
-            self._sim.withdraw_absurd_meals()
+        self._sim.withdraw_absurd_meals()
         self._last_u = self._doses_u()
         return self._last_u
 

@@ -93,13 +93,12 @@ class Simulation(World):
 
     def withdraw_wrong_meal(self, lane: int) -> bool:
         """The user takes back an entry that was refused. Returns whether there was one."""
-        return step.withdraw(self.arrays.requests, self.arrays.words, lane)
+        return step.withdraw(self.arrays, lane)
 
     def withdraw_absurd_meals(self) -> None:
         """Likewise, for each patient whose entry is more than the firmware takes."""
-        _, most_dg = messages.REQUEST_RANGES[messages.CARBS_DG]
-        for lane in np.flatnonzero(self.arrays.requests[:, messages.CARBS_DG] > most_dg):
-            self.withdraw_wrong_meal(int(lane))
+        if self.scenario.faults and self.arrays.words[:, step.MISTAKEN_DG].any():
+            step.withdraw_absurd(self.arrays)
 
     def step(self, requested_u: ArrayLike) -> np.ndarray:
         """Ask the pump for this much insulin, and let five minutes pass. Returns its report."""

@@ -10,11 +10,11 @@ from ..bodies import tiles
 from . import step
 from .trace import ASKED_U
 
-_observe, _pump, _serve, _live, _record = map(
-    jit.from_plain, (step.observe, step.pump, step.serve, step.live, tiles.record)
+_observe, _withdraw_absurd, _pump, _serve, _live, _record = map(
+    jit.from_plain,
+    (step.observe, step.withdraw_absurd, step.pump, step.serve, step.live, tiles.record),
 )
 
-withdraw = jit.from_plain(step.withdraw)
 step_back = jit.from_plain(tiles.step_back)
 
 
@@ -37,6 +37,7 @@ def driver(decide: Any) -> Callable[..., None]:
         answers = world.row[ASKED_U : len(trace)]
         for index in range(first, stop):
             _observe(world, origin + index)
+            _withdraw_absurd(world)
             decide(world.requests, answers, index, memory)
             _pump(world, origin + index)
             _serve(world, origin + index)

@@ -38,6 +38,7 @@ ONLY_OBSERVE, THROUGH_THE_PUMP, PAST_THE_PUMP = range(3)
 SLACK = 1e-9
 _NEWEST_S, _OLDEST_S = messages.REQUEST_RANGES[messages.READING_AGE_S]
 _MOST_MU = messages.REQUEST_RANGES[messages.DELIVERED_MU][1]
+_MOST_CARBS_DG = messages.REQUEST_RANGES[messages.CARBS_DG][1]
 _MOST_DG = messages.REQUEST_RANGES[messages.RETRACTED_DG][1]
 
 
@@ -151,12 +152,19 @@ def _go_wrong(world: Arrays, step: int, lane: int, action: float, value: float) 
     requests[lane, messages.GLUCOSE_MGDL] = reading
 
 
-def withdraw(requests: np.ndarray, words: np.ndarray, lane: int) -> bool:
+def withdraw(world: Arrays, lane: int) -> bool:
     """Take a wrong meal out of a request that was refused. Returns whether there was one."""
-    mistaken_dg = int(words[lane, MISTAKEN_DG])
-    requests[lane, messages.CARBS_DG] -= mistaken_dg
-    words[lane, MISTAKEN_DG] = 0.0
+    mistaken_dg = int(world.words[lane, MISTAKEN_DG])
+    world.requests[lane, messages.CARBS_DG] -= mistaken_dg
+    world.words[lane, MISTAKEN_DG] = 0.0
     return mistaken_dg > 0
+
+
+def withdraw_absurd(world: Arrays) -> None:
+    """No pump takes an entry of more than the firmware does, so no controller sees one."""
+    for lane in range(len(world.words)):
+        if world.requests[lane, messages.CARBS_DG] > _MOST_CARBS_DG:
+            withdraw(world, lane)
 
 
 def pump(world: Arrays, step: int) -> None:
