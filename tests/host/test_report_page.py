@@ -7,7 +7,9 @@ import pytest
 
 from micropancreas.metrics import metrics
 from micropancreas.report import Cell, Report
-from micropancreas.report.plots import envelope, glucose_axis, range_bars, time_axis
+from micropancreas.report.drawing import envelope
+from micropancreas.report.plots import glucose_axis, time_axis
+from micropancreas.report.ranges import add_range_bars
 
 AWKWARD = "<img src=x> $\\notmath$ & 'it'"
 
@@ -20,7 +22,8 @@ def test_users_text_stays_text_everywhere():
     report.table([AWKWARD], [[AWKWARD], [Cell(AWKWARD, "code")]], AWKWARD)
     report.repeat([AWKWARD], {AWKWARD: AWKWARD})
     with report.figure(AWKWARD) as axes:
-        range_bars(axes, {AWKWARD: metrics([100, 200])}, report.unit)
+        axes.set_title(AWKWARD)
+    add_range_bars(report, {AWKWARD: metrics([100, 200])}, AWKWARD)
     page = report.html()
     assert "<img" not in page
     assert AWKWARD in html.unescape(page[page.index("<svg") : page.index("</svg>")])
@@ -30,7 +33,7 @@ def test_users_text_stays_text_everywhere():
 def test_a_name_in_any_script_is_drawn_without_complaint():
     report = Report("Trial")
     with report.figure("Ranges.") as axes:
-        range_bars(axes, {"患者": metrics([100, 200])}, report.unit)
+        axes.set_title("患者")
     assert ">患者<" in report.html()
 
 

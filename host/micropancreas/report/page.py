@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Literal
@@ -138,14 +139,7 @@ class Report:
         self.table(["Metric", *columns, "Consensus target"], rows, caption)
 
     def html(self) -> str:
-        environment = jinja2.Environment(
-            loader=jinja2.FileSystemLoader(Path(__file__).parent),
-            autoescape=True,
-            trim_blocks=True,
-            lstrip_blocks=True,
-        )
-        template = environment.get_template("page.html")
-        return template.render(title=self.title, subtitle=self.subtitle, blocks=self._blocks)
+        return _template().render(title=self.title, subtitle=self.subtitle, blocks=self._blocks)
 
     def write(self, path: Path | str) -> None:
         Path(path).write_text(self.html(), encoding="utf-8")
@@ -196,6 +190,13 @@ class Report:
 
     def _add(self, kind: str, **content: Any) -> None:
         self._blocks.append({"kind": kind, **content})
+
+
+@cache
+def _template() -> jinja2.Template:
+    loader = jinja2.FileSystemLoader(Path(__file__).parent)
+    options: dict[str, Any] = {"trim_blocks": True, "lstrip_blocks": True}
+    return jinja2.Environment(loader=loader, autoescape=True, **options).get_template("page.html")
 
 
 def _cell(value: object) -> Cell:

@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib import rcParamsDefault
 from matplotlib.axes import Axes
 from matplotlib.rcsetup import cycler
-from numpy.typing import ArrayLike, NDArray
 
 from ..targets import (
     HIGH_MGDL,
@@ -18,6 +17,7 @@ from ..targets import (
     format_share,
 )
 from ..units import GlucoseUnit
+from .drawing import envelope as envelope
 from .scales import (
     BLUE,
     GREEN,
@@ -142,13 +142,3 @@ def range_bars(axes: Axes, bars: Mapping[str, Mapping[str, float]], unit: Glucos
         axes.text(101, row, text, va="center")
     axes.grid(visible=False)
     legend(axes)
-
-
-def envelope(x: ArrayLike, y: ArrayLike, points: int = 1500) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Thin a long line to about `points`, keeping the lowest and highest of each stretch."""
-    xs, ys = np.asarray(x), np.asarray(y, dtype=float)
-    if len(xs) <= points:
-        return xs, ys
-    starts = np.linspace(0, len(xs), points // 2, endpoint=False).astype(int)
-    extremes = np.column_stack([np.fmin.reduceat(ys, starts), np.fmax.reduceat(ys, starts)])
-    return xs[starts].repeat(2), extremes.ravel()

@@ -4,17 +4,21 @@ It is drawn from counts of readings by half hour and by whole mg/dL, which add u
 stay the same size however long the record is.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from numpy.typing import ArrayLike, NDArray
 
+from ..targets import HIGH_MGDL, LOW_MGDL
 from ..units import MINUTES_PER_DAY, GlucoseUnit, format_clock
-from .plots import BLUE, glucose_axis
+from .drawing import Drawing, Plot
+from .page import Report
+from .scales import BLUE, GREEN, glucose_limits, glucose_ticks
 
 PERCENTILES = (5, 25, 50, 75, 95)
 _SHAPE = (48, 601)
+_HEIGHT, _TITLE_GAP, _TICK_MINUTES = 140, 4, 360
 
 
 def profile_counts(minutes: ArrayLike, glucose_mgdl: ArrayLike) -> NDArray[Any]:
@@ -35,10 +39,39 @@ def profile_percentiles(counts: NDArray[Any]) -> NDArray[Any]:
     return np.where(totals.T > 0, levels, np.nan)
 
 
+def add_profiles(report: Report, counts: Mapping[str, NDArray[Any]], caption: str) -> None:
+    """A profile under each title, all on one scale."""
+    percentiles = [profile_percentiles(each) for each in counts.values()]
+    limits = glucose_limits(percentiles)
+    # The first and last values are held out to the edges. Joining them across midnight would
+    # draw a leap that a short record never made.
+    slots = np.arange(-1, _SHAPE[0] + 1)
+    minutes = (slots + 0.5) * MINUTES_PER_DAY / _SHAPE[0]
+    hours = range(0, MINUTES_PER_DAY + 1, _TICK_MINUTES)
+    drawing = Drawing()
+    boxes = drawing.titled_boxes([*counts], _HEIGHT, _TITLE_GAP)
+    for box, each in zip(boxes, percentiles, strict=True):
+        plot = Plot(drawing, box, (0, MINUTES_PER_DAY), limits)
+        plot.y_axis(f"Glucose ({report.unit})", glucose_ticks(*limits, report.unit, band=True))
+        plot.x_axis("Time of day", {minute: format_clock(minute) for minute in hours})
+        plot.bars([0], [MINUTES_PER_DAY], ([LOW_MGDL], [HIGH_MGDL]), GREEN, opacity=0.1)
+        lowest, low, median, high, highest = each.take(slots, 1, mode="clip")
+        plot.band(minutes, lowest, highest, BLUE, opacity=0.18)
+        plot.band(minutes, low, high, BLUE, opacity=0.3)
+        plot.line(minutes, median, BLUE)
+    key = (
+        "The line is the median, the dark band holds the middle half of the readings and the pale "
+        "one nine tenths. The target range is green."
+    )
+    report.drawing(drawing.svg(), f"{caption} {key}")
+
+
 def draw_profile(
-    axes: Axes, counts: NDArray[Any], unit: GlucoseUnit, top_mgdl: float | None = None
+    axes: Any, counts: NDArray[Any], unit: GlucoseUnit, top_mgdl: float | None = None
 ) -> None:
     """The median, and bands that hold the middle half and the middle nine tenths of readings."""
+    from .plots import glucose_axis
+
     # The first and last values are held out to the edges. Joining them across midnight would
     # draw a leap that a short record never made.
     slots = np.arange(-1, len(counts) + 1)

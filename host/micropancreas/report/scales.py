@@ -3,6 +3,9 @@
 import math
 from itertools import count
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from ..targets import HIGH_MGDL, LOW_MGDL, format_glucose
 from ..units import MGDL_PER_UNIT, MINUTES_PER_DAY, GlucoseUnit, format_clock
 
@@ -16,6 +19,7 @@ Ticks = dict[float, str]
 _CLOCK_TICK_MINUTES = (5, 15, 30, 60, 120, 180, 360)
 _MOST_TIME_TICKS = 12
 _MOST_GLUCOSE_TICKS = 7
+_ALWAYS_SHOWN_MGDL, _HEADROOM = (40, 210), 1.05
 
 
 def round_ticks(lowest: float, highest: float, most_steps: int) -> list[int]:
@@ -23,6 +27,12 @@ def round_ticks(lowest: float, highest: float, most_steps: int) -> list[int]:
     steps = (digit * 10**power for power in count() for digit in (1, 2, 5))
     step = next(step for step in steps if highest - lowest <= step * most_steps)
     return list(range(math.ceil(lowest / step) * step, math.floor(highest) + 1, step))
+
+
+def glucose_limits(mgdl: ArrayLike) -> tuple[float, float]:
+    """The ends of an axis that holds these values, and the target range with some room."""
+    shown = np.append(mgdl, _ALWAYS_SHOWN_MGDL)
+    return float(np.nanmin(shown)), _HEADROOM * float(np.nanmax(shown))
 
 
 def glucose_ticks(bottom_mgdl: float, top_mgdl: float, unit: GlucoseUnit, band: bool) -> Ticks:
