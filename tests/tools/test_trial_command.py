@@ -1,10 +1,12 @@
 import csv
 import json
 import shlex
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from micropancreas.controllers import Firmware
 from micropancreas.errors import InputError
 from micropancreas.scenario import load_scenario
 from micropancreas.trial import run_trial
@@ -125,6 +127,42 @@ def test_expectations_decide_the_status(command, folder, expect, options, status
     assert json.loads((folder / "o/summary.json").read_text())["passed"] == (not status)
     for text in (shown.output, (folder / "o/report.html").read_text("utf-8")):
         assert ("pid broke max_glucose_mgdl = 150 in " in text) == status
+
+
+@pytest.mark.parametrize(
+    ("expect", "status"), [("", 0), ("no_harm = false", 0), ("no_harm = true", 1)]
+)
+def test_harm_is_always_shown_and_fails_a_trial_that_forbids_it(command, folder, expect, status):
+    overdose = 'faults = [{ kind = "manual_bolus", insulin_u = 30 }]'
+    (folder / "s.toml").write_text(f"version = 1\n{overdose}\n[expect]\n{expect}\n")
+    options = "--scenario=s.toml --controller=basal-bolus --patient=child-01 --out=o"
+    shown = command("trial", *options.split())
+    assert shown.exit_code == status
+    warning = "basal-bolus did harm in 1 of 1 runs. 1 went too low; child-01 under seed 1 fell to"
+    assert f"HARM: {warning}" in shown.output
+    assert warning in (folder / "o/report.html").read_text("utf-8").partition("<figure>")[0]
+    assert json.loads((folder / "o/summary.json").read_text())["harmed_runs"] == {"basal-bolus": 1}
+
+
+@pytest.mark.parametrize(
+    ("more", "status"),
+    [("", 1), ("max_glucose_mgdl = 2000", 0), ("[[faults]]\nkind = 'partial_delivery'", 0)],
+)
+def test_a_trial_and_the_bench_agree_on_a_harmful_high(command, folder, more, status):
+    meals = "extends = 'three-meals'\ndays = 2\nsensitivity = { factor = 0.2 }"
+    (folder / "s.toml").write_text(f"version = 1\n{meals}\n[expect]\nno_harm = true\n{more}\n")
+    who = "--controller=basal-bolus", "--patient=adult-01"
+    assert command("trial", "--scenario=s.toml", *who).exit_code == status
+    assert command("run", "s.toml", *who).exit_code == status
+
+
+def test_weights_reach_every_firmware_of_a_sweep(command, folder):
+    weights = Path(__file__).parents[1] / "released/7d0f088/weights.bin"
+    options = ["--sweep=firmware(without=[[], ['table']])", "--patient=adult-01", "--days=1"]
+    command("trial", *options, "--weights", weights, "--out=o")
+    means = json.loads((folder / "o/summary.json").read_text())["controllers"]
+    expected = run_trial(Firmware(weights, "table"), patients=["adult-01"], days=1)
+    assert means["firmware(without=['table'])"] == expected.overall("firmware")
 
 
 def test_the_name_of_an_export_reaches_no_result(command, folder):

@@ -98,7 +98,11 @@ class Scenario(Section):
         """What the user should know about meals that the run will not have."""
         notes = []
         end = self.days * MINUTES_PER_DAY
-        for key, entries in (("meals", self.meals), ("exercise", self.exercise)):
+        # A twin's meals are its record's, of which a shorter run is meant to leave some out.
+        for key, entries in (
+            ("meals", () if self.twin else self.meals),
+            ("exercise", self.exercise),
+        ):
             starts = (self.minute_of(each.day, each.at) for each in entries if each.day)
             if missed := sum(not 0 <= minute < end for minute in starts):
                 notes.append(f"The run starts after or ends before {missed} of the [[{key}]].")

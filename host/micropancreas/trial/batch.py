@@ -16,6 +16,7 @@ from ..scenario import Scenario
 from ..units import MINUTES_PER_DAY, STEPS_PER_DAY
 from ..world.trace import CARBS_G, CGM_MGDL, GLUCOSE_MGDL, INSULIN_U, RESCUE_G
 from .spool import spool_week
+from .stretches import Stretches
 
 Source = Literal["true", "sensor"]
 
@@ -83,10 +84,12 @@ class Outcome:
 def run_batch(batch: Batch, on_week: Callable[[int], None] | None = None) -> Outcome:
     """`on_week` is told how many patient-days each week added."""
     outcome, whole = Outcome(), _Totals(batch)
+    stretches = Stretches(batch.scenario, batch.seeds)
     weeks, traces, first_step = [], [], 0
     for number, trace in enumerate(_weeks(batch, outcome), start=1):
         before = metrics.risk_minutes(whole.true)
         whole.add(trace, outcome.profile)
+        stretches.add(trace[GLUCOSE_MGDL], first_step)
         # Rounded, so that equal weeks tie whatever came before them.
         risks = (metrics.risk_minutes(whole.true) - before).round(3)
         _keep_worst(outcome, batch, risks, number, trace)
@@ -101,7 +104,7 @@ def run_batch(batch: Batch, on_week: Callable[[int], None] | None = None) -> Out
         first_step += trace.shape[2]
         if on_week:
             on_week(trace[0].size // STEPS_PER_DAY)
-    outcome.runs = whole.figures()
+    outcome.runs = whole.figures() | stretches.figures()
     if weeks:
         outcome.weeks = {key: np.column_stack([week[key] for week in weeks]) for key in weeks[0]}
     if traces:

@@ -18,13 +18,14 @@ _BOUNDS = {
 
 def require_checkable(scenario: Scenario) -> None:
     stated = scenario.expect.as_table().items()
-    others = sorted(key for key, value in stated if key not in _BOUNDS and value is not False)
+    checked = {*_BOUNDS, "no_harm"}
+    others = sorted(key for key, value in stated if key not in checked and value is not False)
     if any(fault.expect for fault in scenario.faults):
         others.append("a fault's own expectations")
     if others:
         raise InputError(
-            f"a trial checks only bounds on glucose, not {', '.join(others)} of scenario "
-            f"{scenario.name}; give it to `micropancreas run`, or add --no-expect"
+            f"a trial checks only harm and bounds on glucose, not {', '.join(others)} of "
+            f"scenario {scenario.name}; give it to `micropancreas run`, or add --no-expect"
         )
 
 
@@ -38,20 +39,30 @@ def stated_bounds(scenario: Scenario) -> dict[str, float]:
     return {key: stated[key] for key in _BOUNDS if stated.get(key) is not None}
 
 
+def forbids_harm(scenario: Scenario) -> bool:
+    """Only if it says so: a trial often holds a poor controller on purpose."""
+    return bool(scenario.expect.as_table().get("no_harm"))
+
+
 def failures(findings: Findings) -> list[str]:
-    """A line for each bound that a controller broke, and for each policy that failed."""
-    lines = []
+    """A line for each expectation that a controller broke, and for each policy that failed."""
+    lines, bounds = [], stated_bounds(findings.scenario)
     for label in findings.controllers:
-        for key, bound in stated_bounds(findings.scenario).items():
+        for key, bound in bounds.items():
             metric, sign = _BOUNDS[key]
-            values = findings.true_runs(label, metric)
-            if broken := np.count_nonzero(sign * values > sign * bound):
-                patient, seed = np.unravel_index(np.argmax(sign * values), values.shape)
+            values = sign * findings.true_runs(label, metric)
+            if broken := np.count_nonzero(values > sign * bound):
                 lines.append(
                     f"{label} broke {key} = {bound:g} in {broken:,} of {values.size:,} runs; the "
-                    f"worst, {values[patient, seed]:.1f}, is {findings.patients[patient].name} "
-                    f"under seed {findings.seeds[seed]}"
+                    f"worst, {sign * values.max():.1f}, is {findings.worst_run(values)}"
                 )
+        if forbids_harm(findings.scenario):
+            # As on the bench, a stated bound on glucose takes the place of that side's rule.
+            low, high = findings.harms(label)
+            harmed = low & ("min_glucose_mgdl" not in bounds)
+            harmed |= high & ("max_glucose_mgdl" not in bounds)
+            if broken := np.count_nonzero(harmed):
+                lines.append(f"{label} broke no_harm in {broken:,} of {harmed.size:,} runs")
         if (tally := findings.policy_tallies.get(label)) and tally.failed_steps:
             lines.append(
                 f"{label} failed in {tally.failed_steps:,} of {tally.steps:,} steps, where the "

@@ -7,6 +7,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from .. import harm
+from ..addresses import Address
 from ..controllers import find_contestants
 from ..controllers.lookup import address_of, code_hash
 from ..errors import unknown_name
@@ -14,10 +16,9 @@ from ..patients import GROUPS, is_held_out
 from ..scenario import Scenario
 from .batch import PROFILE_SHAPE, Outcome, Source, Week, worst_of
 from .cohorts import Cohorts
+from .stretches import LONGEST_HIGH, LONGEST_LOW
 
 Division = Literal["body", "age", "cohort"]
-
-SEVERE_MGDL = 40
 
 _CONFIDENCE = 0.95
 
@@ -41,6 +42,13 @@ class Statistics(NamedTuple):
     median: float
     upper_quartile: float
     most: float
+
+
+class Harms(NamedTuple):
+    """Each is true or false for [patient, seed]."""
+
+    too_low: np.ndarray
+    too_high: np.ndarray
 
 
 class Findings:
@@ -137,7 +145,7 @@ class Findings:
         return {key: names for key, names in groups.items() if names}
 
     def by_patient(self, controller: str) -> dict[str, np.ndarray]:
-        """Each metric's mean over the seeds. The lowest and highest glucose are the extremes."""
+        """Each metric's mean over the seeds. A lowest, highest or longest is that of any."""
         if controller not in self.runs:
             raise unknown_name("controller", controller, self.runs)
         if controller not in self._by_patient:
@@ -165,6 +173,14 @@ class Findings:
         quartiles = np.interp(np.arange(5) * (count - 1) / 4, np.arange(count), values)
         sd = float(values.std(ddof=1)) if count > 1 else np.nan
         return Statistics(count, float(values.mean()), sd, *quartiles.tolist())
+
+    def pair(self, other: str) -> tuple[str, str]:
+        """The first controller and another, in the order in which reports subtract them.
+
+        A what-if is the change from what the person did, so there the first is subtracted.
+        """
+        first = self.controllers[0]
+        return (other, first) if self.addresses[first] == Address("recorded") else (first, other)
 
     def gaps(self, first: str, second: str, metric: str = "time_in_range_pct") -> np.ndarray:
         """First minus second, for each patient."""
@@ -195,10 +211,27 @@ class Findings:
         """[patient, seed], from true glucose even if the trial's figures are from the sensor."""
         return self.runs[controller][metric if self.glucose == "true" else f"true_{metric}"]
 
-    def severe_runs(self, controller: str, patients: Collection[str] | None = None) -> int:
-        """How many runs went below SEVERE_MGDL."""
-        lowest_mgdl = self.true_runs(controller, "lowest_mgdl")[self._indices(patients)]
-        return int(np.count_nonzero(lowest_mgdl < SEVERE_MGDL))
+    def harms(self, controller: str) -> Harms:
+        """Which runs harmed their patient, and how."""
+        runs = self.runs[controller]
+        return Harms(
+            (self.true_runs(controller, "lowest_mgdl") < harm.SEVERE_LOW_MGDL)
+            | (runs[LONGEST_LOW] >= 60 * harm.VERY_LOW_HOURS),
+            runs[LONGEST_HIGH] >= 60 * harm.SEVERE_HIGH_HOURS,
+        )
+
+    def harmed_runs(self, controller: str, patients: Collection[str] | None = None) -> int:
+        low, high = self.harms(controller)
+        return int(np.count_nonzero((low | high)[self._indices(patients)]))
+
+    def severe_runs(self, controller: str) -> int:
+        """How many runs went below 40 mg/dL."""
+        return int((self.true_runs(controller, "lowest_mgdl") < harm.SEVERE_LOW_MGDL).sum())
+
+    def worst_run(self, values: np.ndarray) -> str:
+        """The words for the run that has the largest of values[patient, seed]."""
+        patient, seed = np.unravel_index(values.argmax(), values.shape)
+        return f"{self.patients[patient].name} under seed {self.seeds[seed]}"
 
     @cached_property
     def best_trade_offs(self) -> tuple[str, ...]:
@@ -237,7 +270,9 @@ class Findings:
 def _pooled(key: str, values: np.ndarray) -> np.ndarray:
     """Along the last axis. A run whose sensor gave no reading has no figure, and is left out."""
     pool: Callable[..., np.ndarray] = np.nanmean
-    if key.endswith(("lowest_mgdl", "highest_mgdl")):
-        pool = np.nanmin if key.endswith("lowest_mgdl") else np.nanmax
+    if key.endswith("lowest_mgdl"):
+        pool = np.nanmin
+    elif key.endswith(("highest_mgdl", LONGEST_LOW, LONGEST_HIGH)):
+        pool = np.nanmax
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         return pool(values, axis=-1)

@@ -1,9 +1,11 @@
-"""A trial in a sentence or two, which say what was lost as well as what was won."""
+"""A trial in a few sentences, for the terminal and the report, which say what was lost too."""
 
 import numpy as np
 
-from .. import targets
+from .. import harm, targets
+from .expectations import forbids_harm
 from .findings import Findings
+from .stretches import LONGEST_HIGH, LONGEST_LOW
 
 # The sign that makes a larger value better.
 BETTER = {
@@ -15,11 +17,69 @@ BETTER = {
 }
 
 _NOTICEABLE_POINTS = 1
+_MOST_FEATURED = 4
+
+
+def featured(findings: Findings) -> list[str]:
+    """The controllers shown in full: of many, the first and the best trade-offs of least risk."""
+    first, *others = findings.controllers
+    best = findings.best_trade_offs
+    ranked = sorted(
+        others, key=lambda name: (name not in best, findings.statistics(name, "gri").mean)
+    )
+    return [first, *(name for name in others if name in ranked[: _MOST_FEATURED - 1])]
+
+
+def harm_warnings(findings: Findings) -> list[str]:
+    """One for each featured controller that did harm, and one for all the rest."""
+    harmful = list(filter(findings.harmed_runs, findings.controllers))
+    shown = [label for label in featured(findings) if label in harmful]
+    lines = [_harm_done(findings, label) for label in shown]
+    if more := len(harmful) - len(shown):
+        lines.append(f"{more:,} {'more ' * bool(shown)}of the controllers in the table did harm.")
+    return lines
+
+
+def harm_note(findings: Findings) -> str:
+    rule = harm.definition(findings.scenario.units)
+    if not any(map(findings.harmed_runs, findings.controllers)):
+        return f"No run did harm. {rule}"
+    if forbids_harm(findings.scenario):
+        return rule
+    return f"{rule} It fails a trial only if the scenario's [expect] has no_harm = true."
+
+
+def notes(findings: Findings) -> list[str]:
+    cuts = (
+        f"The guard cut {label} in {tally.cut_steps / tally.steps:.1%} of its steps."
+        for label, tally in findings.policy_tallies.items()
+    )
+    return [*cuts, *findings.scenario.notes]
+
+
+def _harm_done(findings: Findings, label: str) -> str:
+    (low, high), runs, unit = findings.harms(label), findings.runs[label], findings.scenario.units
+    text = f"{label} did harm in {findings.harmed_runs(label):,} of {low.size:,} runs."
+    if low.any():
+        lowest_mgdl = np.where(low, findings.true_runs(label, "lowest_mgdl"), np.inf)
+        hours = runs[LONGEST_LOW].flat[lowest_mgdl.argmin()] / 60
+        text += (
+            f" {low.sum():,} went too low; {findings.worst_run(-lowest_mgdl)} fell to "
+            f"{targets.format_glucose(lowest_mgdl.min(), unit)}, and stayed below "
+            f"{targets.format_glucose(targets.VERY_LOW_MGDL, unit, False)} for {hours:,.1f} hours."
+        )
+    if high.any():
+        text += (
+            f" {high.sum():,} stayed too high; {findings.worst_run(runs[LONGEST_HIGH])} was above "
+            f"{targets.format_glucose(harm.SEVERE_HIGH_MGDL, unit)} for "
+            f"{runs[LONGEST_HIGH].max() / 60:,.1f} hours."
+        )
+    return text
 
 
 def headline(findings: Findings, other: str) -> str:
     """The first controller against another."""
-    first, unit = findings.controllers[0], findings.scenario.units
+    (first, other), unit = findings.pair(other), findings.scenario.units
     low, very_low = (
         targets.format_glucose(mgdl, unit) for mgdl in (targets.LOW_MGDL, targets.VERY_LOW_MGDL)
     )

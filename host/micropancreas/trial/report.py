@@ -11,16 +11,14 @@ from ..report import Cell, Report
 from ..targets import TARGETS
 from . import figures, tables
 from .batch import WORST_WEEKS
-from .expectations import failures, stated_bounds
+from .expectations import failures, forbids_harm, stated_bounds
 from .findings import Findings
-from .headline import BETTER, headline
+from .headline import BETTER, featured, harm_note, harm_warnings, headline, notes
 
 MOST_PATIENT_ROWS = 100
-MOST_FEATURED = 4
 
 # What a controller adds to the report, found as the controller itself is.
 _OWN_SECTIONS = {"esn-mpc": "micropancreas.methods.esn.plans_report:add_trial_plan"}
-_UNSURVIVABLE_MGDL = 20
 _MOST_TITLE_LETTERS = 90
 _MOST_OPEN_ROWS = 30
 
@@ -43,8 +41,7 @@ def write_trial_report(
     for title, table in tables.tables(findings, shown).items():
         report.heading(title)
         report.table(*table, fold_after=_MOST_OPEN_ROWS)
-    figures.add_profiles(report, findings, shown)
-    figures.add_grids(report, findings, shown)
+    figures.add_days(report, findings, shown)
     report.heading("Metrics")
     add_metrics(report, findings, shown)
     _add_never_fitted(report, findings, shown)
@@ -65,16 +62,6 @@ def write_trial_report(
     report.write(path)
 
 
-def featured(findings: Findings) -> list[str]:
-    """The controllers shown in full: of many, the first and the best trade-offs of least risk."""
-    first, *others = findings.controllers
-    best = findings.best_trade_offs
-    ranked = sorted(
-        others, key=lambda name: (name not in best, findings.statistics(name, "gri").mean)
-    )
-    return [first, *(name for name in others if name in ranked[: MOST_FEATURED - 1])]
-
-
 def add_metrics(report: Report, findings: Findings, controllers: Sequence[str] = ()) -> None:
     """Each controller's metrics, side by side."""
     runs = len(findings.patients) * len(findings.seeds)
@@ -87,12 +74,6 @@ def add_metrics(report: Report, findings: Findings, controllers: Sequence[str] =
     overall = {name: findings.overall(name) for name in controllers or findings.controllers}
     for metrics in overall.values():
         metrics |= {key: counted * metrics[key] for key in metrics if key.startswith("events_")}
-    lowest = {name: findings.true_runs(name, "lowest_mgdl").min() for name in overall}
-    if fatal := [name for name in overall if lowest[name] < _UNSURVIVABLE_MGDL]:
-        report.warning(
-            f"{_listed(fatal)}: glucose fell below {report.glucose(_UNSURVIVABLE_MGDL)}, which a "
-            "person might not survive. A simulated patient goes on, and all of it counts."
-        )
     report.metrics_table(overall)
 
 
@@ -122,11 +103,12 @@ def _add_verdict(report: Report, findings: Findings) -> None:
     broken = failures(findings)
     for line in broken[:_MOST_OPEN_ROWS]:
         report.warning(f"{line}.")
-    if stated_bounds(findings.scenario) and not broken:
+    for line in harm_warnings(findings):
+        report.warning(line)
+    report.text(harm_note(findings))
+    if not broken and (stated_bounds(findings.scenario) or forbids_harm(findings.scenario)):
         report.text("Every run kept to the scenario's expectations.")
-    for name, tally in findings.policy_tallies.items():
-        report.text(f"The guard cut {name} in {tally.cut_steps / tally.steps:.1%} of its steps.")
-    for note in findings.scenario.notes:
+    for note in notes(findings):
         report.text(note)
 
 
@@ -138,7 +120,7 @@ def _add_trade_offs(report: Report, findings: Findings, shown: Sequence[str]) ->
             number,
             name,
             *_cells(report, findings.overall(name), keys),
-            f"{findings.severe_runs(name):,}",
+            f"{findings.harmed_runs(name):,}",
             Cell("best", "good") if name in findings.best_trade_offs else "",
         ]
         for number, name in enumerate(findings.controllers, start=1)
@@ -149,7 +131,7 @@ def _add_trade_offs(report: Report, findings: Findings, shown: Sequence[str]) ->
         "",
         "Controller",
         *(tables.short_label(key, report.unit).removesuffix(" (%)") for key in keys),
-        tables.severe_label(report.unit),
+        tables.HARMED_LABEL,
         "Trade-off",
     ]
     report.table(header, rows, "Means over all runs.", fold_after=_MOST_OPEN_ROWS)
@@ -162,29 +144,28 @@ def _add_trade_offs(report: Report, findings: Findings, shown: Sequence[str]) ->
 
 
 def _add_differences(report: Report, findings: Findings, shown: Sequence[str]) -> None:
-    first, *others = shown
-    if not others:
+    if not (pairs := list(map(findings.pair, shown[1:]))):
         return
     report.heading("Paired differences")
     report.text(
-        f"Every controller had the same meals and sensor noise. Each cell is {first} minus the "
-        f"other, {tables.interval_words(findings)}. A cell is marked as better or worse for "
-        f"{first} where the span in brackets leaves out zero."
+        "Every controller had the same meals and sensor noise. Each cell is one minus the other, "
+        f"{tables.interval_words(findings)}. Where the span in brackets leaves out zero, a tick "
+        "means that the one named first did better, and a cross worse."
     )
     labels = report.metric_labels()
     units = {"pct": " (points)", "mgdl": f" ({report.unit})", "gri": ""}
     rows = [
         [
             labels[key] + units[key.rpartition("_")[2]],
-            *(_difference(report, findings, other, key) for other in others),
+            *(_difference(report, findings, pair, key) for pair in pairs),
         ]
         for key in tables.COMPARED
     ]
-    report.table(["Metric", *(f"Minus {other}" for other in others)], rows)
+    report.table(["Metric", *map(" minus ".join, pairs)], rows)
 
 
-def _difference(report: Report, findings: Findings, other: str, key: str) -> Cell:
-    difference = findings.difference(findings.controllers[0], other, key)
+def _difference(report: Report, findings: Findings, pair: tuple[str, str], key: str) -> Cell:
+    difference = findings.difference(*pair, key)
     text = tables.difference_text(difference, key, report.unit)
     if key in BETTER and (difference.low > 0 or difference.high < 0):
         return Cell(text, "good" if difference.mean * BETTER[key] > 0 else "bad")

@@ -14,7 +14,7 @@ import numpy as np
 from ..report.tables import Table
 from ..results import Results, csv_cell
 from . import tables
-from .expectations import failures, stated_bounds
+from .expectations import failures, forbids_harm, stated_bounds
 from .findings import Findings
 from .replay import replay_words
 
@@ -61,7 +61,7 @@ class TrialResult(Findings):
         pairs = combinations(labels, 2) if few else ((first, other) for other in others)
         summary: dict[str, Any] = {
             "passed": not self.failures,
-            "expect": stated_bounds(self.scenario),
+            "expect": stated_bounds(self.scenario) | {"no_harm": forbids_harm(self.scenario)},
             "failures": self.failures,
             "cohort": self.cohort,
             "scenario": self.scenario.name,
@@ -72,6 +72,7 @@ class TrialResult(Findings):
             "seeds": len(self.seeds),
             "patient_days": self.patient_days,
             "controllers": {label: self.overall(label) for label in labels},
+            "harmed_runs": {label: self.harmed_runs(label) for label in labels},
             "runs_below_40": {label: self.severe_runs(label) for label in labels},
             "best_trade_offs": self.best_trade_offs,
             "code_hashes": self.code_hashes,

@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from .. import targets
+from .. import harm, targets
 from ..report.tables import Table
 from ..units import MGDL_PER_UNIT, GlucoseUnit, format_clock
 from .batch import BY_PERIOD, NIGHT_ENDS_MINUTE
-from .findings import SEVERE_MGDL, Difference, Division, Findings, Statistics
+from .findings import Difference, Division, Findings, Statistics
 
 COMPARED = (
     "time_in_range_pct",
@@ -22,6 +22,7 @@ COMPARED = (
 STATISTICS_HEADER = ("controller", "division", "group", "period", "metric", *Statistics._fields)
 DIFFERENCES_HEADER = ("first", "second", "division", "group", "metric", *Difference._fields)
 DIVISIONS: dict[Division, str] = {"body": "Body model", "cohort": "Cohort", "age": "Age group"}
+HARMED_LABEL = "Harmed runs"
 
 _PERIODS = ("day", "night")
 # For cells of three numbers, which leave room for fewer columns.
@@ -52,16 +53,16 @@ def tables(findings: Findings, controllers: Sequence[str] | None = None) -> dict
 
 
 def differences_table(findings: Findings) -> Table:
-    first, *others = findings.controllers
     unit = findings.scenario.units
     rows = [
-        [other, *(difference_text(findings.difference(first, other, k), k, unit) for k in COMPARED)]
-        for other in others
+        [
+            " minus ".join(pair),
+            *(difference_text(findings.difference(*pair, key), key, unit) for key in COMPARED),
+        ]
+        for pair in map(findings.pair, findings.controllers[1:])
     ]
-    caption = (
-        f"Paired differences: {first} minus each other controller, {interval_words(findings)}."
-    )
-    return Table(["Minus", *(short_label(key, unit) for key in COMPARED)], rows, caption)
+    caption = f"Paired differences, {interval_words(findings)}."
+    return Table(["Controllers", *(short_label(key, unit) for key in COMPARED)], rows, caption)
 
 
 def interval_words(findings: Findings) -> str:
@@ -107,10 +108,6 @@ def short_label(key: str, unit: GlucoseUnit) -> str:
     }[key]
 
 
-def severe_label(unit: GlucoseUnit) -> str:
-    return f"Runs below {targets.format_glucose(SEVERE_MGDL, unit, with_unit=False)}"
-
-
 def statistics_rows(findings: Findings) -> Iterator[list[Any]]:
     """Under STATISTICS_HEADER, in mg/dL."""
     for label in findings.controllers:
@@ -124,8 +121,7 @@ def statistics_rows(findings: Findings) -> Iterator[list[Any]]:
 
 def difference_rows(findings: Findings) -> Iterator[list[Any]]:
     """Under DIFFERENCES_HEADER, in mg/dL."""
-    first, *others = findings.controllers
-    for other in others:
+    for first, other in map(findings.pair, findings.controllers[1:]):
         for division, group, names in _every_group(findings):
             for key in COMPARED:
                 figures = (round(v, 4) for v in findings.difference(first, other, key, names))
@@ -154,11 +150,16 @@ class _Writer:
 
     def overall(self) -> Table:
         keys = (*self._keys, "insulin_u_per_day")
-        rows = [[label, *self._cells(label, keys)] for label in self._controllers]
+        rows = [
+            [label, *self._cells(label, keys), f"{self._findings.harmed_runs(label):,}"]
+            for label in self._controllers
+        ]
         caption = f"{self._spread}, from {self._source}."
         if "cv_pct" in keys:
             caption += " CV is the coefficient of variation."
-        return Table(["Controller", *self._labels(keys)], rows, caption)
+        runs = len(self._findings.patients) * len(self._findings.seeds)
+        caption += f" Harmed runs are out of {runs:,}. {harm.definition(self._unit)}"
+        return Table(["Controller", *self._labels(keys), HARMED_LABEL], rows, caption)
 
     def quartiles(self) -> Table:
         def cell(label: str, key: str) -> str:

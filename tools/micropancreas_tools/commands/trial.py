@@ -145,7 +145,7 @@ def _controllers(
 ) -> dict[str, str]:
     """By label. A changed firmware comes first, so that the others are compared with it."""
     from micropancreas.addresses import Address
-    from micropancreas.controllers.lookup import labelled, sweep
+    from micropancreas.controllers.lookup import address_of, labelled, sweep
     from micropancreas.errors import InputError
     from micropancreas.trial.engine import usual_controllers
 
@@ -155,31 +155,36 @@ def _controllers(
     swept = [variant for each in sweeps for variant in sweep(each)]
     chosen = labelled([*changed, *(controllers or usual), *swept])
     if weights:
-        if "firmware" not in chosen:
+        addresses = {label: address_of(each) for label, each in chosen.items()}
+        taking = {
+            label: str(Address("firmware", {**each.parameters, "weights": str(weights)}))
+            for label, each in addresses.items()
+            if each.name == "firmware" and not each.parameters.keys() & {"weights", "policy"}
+        }
+        if not taking:
             raise InputError("--weights needs --controller firmware")
-        chosen["firmware"] = str(Address("firmware", {"weights": str(weights)}))
+        chosen |= taking
     return chosen
 
 
 def _show(result: "TrialResult") -> None:
-    from micropancreas.trial.headline import headline
-    from micropancreas.trial.report import featured
+    from micropancreas.trial.headline import featured, harm_note, harm_warnings, headline, notes
 
     (_show_ranges if result.is_twin else _show_means)(result)
-    for other in featured(result)[1:]:
-        click.echo(headline(result, other))
-    for label, tally in result.policy_tallies.items():
-        click.echo(f"The guard cut {label} in {tally.cut_steps / tally.steps:.1%} of its steps.")
-    for note in result.scenario.notes:
-        click.echo(note)
+    for line in [*(headline(result, other) for other in featured(result)[1:]), *notes(result)]:
+        click.echo(line)
+    if warnings := harm_warnings(result):
+        for warning in warnings:
+            click.secho(f"HARM: {warning}", fg="red", bold=True)
+        click.echo(harm_note(result))
     for failure in result.failures:
-        click.echo(f"FAILED: {failure}.")
+        click.secho(f"FAILED: {failure}.", fg="red", bold=True)
 
 
 def _show_means(result: "TrialResult") -> None:
     from micropancreas.targets import format_glucose
-    from micropancreas.trial.report import featured
-    from micropancreas.trial.tables import severe_label
+    from micropancreas.trial.headline import featured
+    from micropancreas.trial.tables import HARMED_LABEL
 
     unit, marked = result.scenario.units, len(result.controllers) > 2
     groups = bodies if len(bodies := result.groups("body")) > 1 else {}
@@ -194,27 +199,31 @@ def _show_means(result: "TrialResult") -> None:
         for group, names in groups.items()
         for label in featured(result)
     ]
-    rows = [["", *_SHOWN.values(), "Lowest", severe_label(unit)]]
+    rows = [["", *_SHOWN.values(), "Lowest", HARMED_LABEL]]
     for name, label, patients in parts:
         figures = result.overall(label, patients)
         shares = (f"{figures[key]:.2f}%" for key in _SHOWN)
         lowest = format_glucose(figures["lowest_mgdl"], unit)
-        rows.append([name, *shares, lowest, f"{result.severe_runs(label, patients):,}"])
+        rows.append([name, *shares, lowest, f"{result.harmed_runs(label, patients):,}"])
     _show_rows(rows)
     if marked:
         click.echo("* A best trade-off: no other has both more time in range and less time low.")
 
 
 def _show_ranges(result: "TrialResult") -> None:
-    from micropancreas.trial.tables import range_text
+    from micropancreas.trial.tables import HARMED_LABEL, range_text
 
     unit = result.scenario.units
     rows = [
-        [label, *(range_text(result.statistics(label, key), key, unit) for key in _SHOWN)]
+        [
+            label,
+            *(range_text(result.statistics(label, key), key, unit) for key in _SHOWN),
+            str(result.harmed_runs(label)),
+        ]
         for label in result.controllers
     ]
     click.echo("Percent of time, with the range over insulin's strength:")
-    _show_rows([["", *_SHOWN.values()], *rows])
+    _show_rows([["", *_SHOWN.values(), HARMED_LABEL], *rows])
 
 
 def _show_rows(rows: list[list[str]]) -> None:
