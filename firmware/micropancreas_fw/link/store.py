@@ -98,22 +98,24 @@ class Store:
             saved.steps = [first_format.whole_step(step) for step in saved.steps]
         saved.damaged = saved.damaged or not saved.sections
 
-    def open_journal(self) -> None:
-        """Ahead of `append`, since opening takes longer than writing."""
+    def open_journal(self) -> "BinaryIO":
+        """Ahead of `append`, since opening takes longer than writing. It then stays open."""
         if self._journal is None:
             self._journal = open(self._prefix + JOURNAL, "ab")  # noqa: SIM115
+        return self._journal
 
     def append(self, step: "array[int]") -> None:
         record = self._record
         pack_into(_STEP, record, _CRC_BYTES, *step)
         pack_into(_CRC, record, len(record) - _CRC_BYTES, crc32(memoryview(record)[:-_CRC_BYTES]))
-        self.open_journal()
+        journal = self.open_journal()
         self.room -= 1
-        self._close_journal(record)
+        journal.write(record)
+        journal.flush()
 
     def snapshot(self, sections: "list[Section]") -> None:
         self.room = 0
-        self._close_journal(b"")
+        self._close_journal()
         crc = crc32(self._header)
         with open(self._prefix + _DRAFT, "wb") as file:
             file.write(self._header)
@@ -136,7 +138,7 @@ class Store:
     def part(self, cause: int) -> None:
         """Leave the next start a note of why this run ends. A chip cannot always tell."""
         try:
-            self._close_journal(b"")
+            self._close_journal()
             with open(self._prefix + _PARTING, "wb") as file:
                 file.write(bytes([cause]))
         except OSError:
@@ -163,12 +165,10 @@ class Store:
                 saved.steps.append(unpack_from(layout, record, _CRC_BYTES))
         return len(data) == size * len(saved.steps)
 
-    def _close_journal(self, record: "bytes | bytearray") -> None:
+    def _close_journal(self) -> None:
         journal, self._journal = self._journal, None
         if journal is not None:
-            with journal:
-                if record:
-                    journal.write(record)
+            journal.close()
 
     def _read(self, name: str) -> "bytes | None":
         try:

@@ -68,7 +68,7 @@ class HostDoser(Doser):
         except StopIteration as end:  # It carries how the policy fared.
             (tally,) = end.value
             counts = (tally.steps, tally.cut_steps, tally.failed_steps, tally.failure)
-            account.policy = PolicyReview(policy.name, *counts, None, None, 0, 0, 0)
+            account.policy = PolicyReview(policy.name, *counts)
 
 
 def _build_of(controller: Controller) -> Build | None:

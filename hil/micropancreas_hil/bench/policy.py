@@ -1,14 +1,14 @@
 """How a user's policy fared on a board: its costs, the guard's cuts, and single precision."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 
 from micropancreas.device.batches import PolicyTally
 from micropancreas.device.therapy import Therapy
-from micropancreas.firmware import FirmwareBatch
 from micropancreas_fw import messages
 
+from ..boards.process.ports import ProcessPort
 from ..link.client import Board
 from ..link.exchange import BoardError
 
@@ -24,13 +24,13 @@ class PolicyReview:
     failed_steps: int
     failure: str
     """The first, with its file and line, or ""."""
-    us_max: int | None
+    us_max: int | None = None
     """Its longest step since the board last started."""
-    heap_bytes: int | None
-    compared_steps: int
+    heap_bytes: int | None = None
+    compared_steps: int = 0
     """Those at which it gave a dose both on the board and on the host."""
-    moved_steps: int
-    moved_u_max: float
+    moved_steps: int = 0
+    moved_u_max: float = 0
 
     def rows(self) -> list[tuple[str, str]]:
         steps = f"of {self.steps:,} steps"
@@ -50,9 +50,6 @@ class PolicyReview:
             rows.append(("Moved by the board's precision", moved + most))
         return rows
 
-    def summary(self) -> dict[str, object]:
-        return asdict(self)
-
 
 def review_policy(board: Board) -> PolicyReview | None:
     """Of the board's steps since its last new patient. None unless it runs a user's policy."""
@@ -67,7 +64,8 @@ def review_policy(board: Board) -> PolicyReview | None:
     except BoardError:
         costs = None, None
     policy = board.build.own_policy
-    moved_mu = _moved_mu(board) if policy else []
+    # A board that is a process has the host's own floats.
+    moved_mu = _moved_mu(board) if policy and not isinstance(board.port, ProcessPort) else []
     return PolicyReview(
         policy.name if policy else "the one that was flashed",
         tally.steps,
@@ -83,6 +81,8 @@ def review_policy(board: Board) -> PolicyReview | None:
 
 def _moved_mu(board: Board) -> list[int]:
     """How far each proposal is from the same class's in double precision, given the same steps."""
+    from micropancreas.firmware import FirmwareBatch  # It loads the compiler.
+
     moved_mu: list[int] = []
     host = settings = None
     for therapy, request, answer in board.policy_steps:

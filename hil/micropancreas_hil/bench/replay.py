@@ -55,10 +55,6 @@ class Replay:
     recorded_u: float = 0
     replayed_u: float = 0
 
-    @property
-    def difference(self) -> Difference | None:
-        return next(iter(self.differences), None)
-
     def summary(self) -> list[str]:
         """All the differences, in a few lines."""
         fields = Counter(name for each in self.differences for name in each.fields)
@@ -70,7 +66,7 @@ class Replay:
             if moved := [each for each in self.differences if sign * each.dose_change_u > 0]:
                 most = max(moved, key=lambda each: abs(each.dose_change_u))
                 lines.append(
-                    f"{word} insulin at {len(moved):,} steps, by at most "
+                    f"{word} insulin at {_steps(len(moved))}, by at most "
                     f"{abs(most.dose_change_u):.3f} U (minute {most.request[messages.MINUTE]})."
                 )
         for name in "reason", "alarms":
@@ -80,7 +76,7 @@ class Replay:
                 if name in each.fields
             )
             lines += [
-                f"{name.capitalize()} {before} became {now} at {count:,} steps."
+                f"{name.capitalize()} {before} became {now} at {_steps(count)}."
                 for (before, now), count in changes.most_common()
             ]
         return lines
@@ -136,6 +132,10 @@ def _exchanges(recording: Recording, board: Board) -> Iterator[tuple[int, list[i
                 if request and answers(frame, request[0]):
                     yield request[0] >> 16 & 0xFF, request[1:].tolist(), frame[1:].tolist()
                     request = None
+
+
+def _steps(count: int) -> str:
+    return f"{count:,} step{'s' * (count != 1)}"
 
 
 def _dose_u(fields: dict[str, object]) -> float:

@@ -26,6 +26,8 @@ def run_report(run: History, checks: Sequence[Check], command: Sequence[object] 
     report = Report(f"Run of {scenario.name}", subtitle, scenario.units)
     if scenario.description:
         report.text(f"The scenario as written: {scenario.description}")
+    if checks and all(check.passed for check in checks):
+        report.text("The run passed: it met every expectation listed below.")
     for warning in (*run.notes, *(f"Not met. {each}." for each in checks if not each.passed)):
         report.warning(warning)
     if len(run.trace["minute"]):

@@ -53,7 +53,7 @@ class Run(History):
             "reply_us_max": status and status.reply_us_max,
             "heap_used_bytes": status and status.heap_used_bytes,
             "reset_cause": status and status.reset_cause,
-            "policy": account.policy and account.policy.summary(),
+            "policy": account.policy and asdict(account.policy),
             "reasons": dict(Counter(filter(None, self.trace["reason"])).most_common()),
             "learned": self.learned,
             "notes": self.notes,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ PROTOCOL = f"{CONFORMANCE}/protocol"
 """The part of the suite that is no scenario, since it has no patient."""
 
 _SHIPPED = Path(__file__).with_name(CONFORMANCE)
+_NEARLY_THE_SAME = 0.8
 
 
 def conformance_sources() -> list[str]:
@@ -24,12 +26,24 @@ def load(source: str, **log_options: Any) -> Scenario:
     """As `load_scenario`, but it also knows names such as conformance/sensor-dropout."""
     suite, _, name = source.lower().partition("/")
     if suite != CONFORMANCE or Path(source).suffix:
+        _refuse_slips(source)
         return load_scenario(source, **log_options)
     if source.lower() == PROTOCOL:
         raise InputError(f"{PROTOCOL} is no scenario; call probe_protocol for it")
     if source.lower() not in conformance_sources():
         raise unknown_name("scenario", source, [PROTOCOL, *conformance_sources()])
     return load_scenario(_SHIPPED / f"{name}.toml", **log_options)
+
+
+def _refuse_slips(source: str) -> None:
+    """Those that would otherwise be taken for a missing scenario, or for a meal log."""
+    if re.search(r"\.py(:|$)", source):
+        raise InputError(f"{source} is no scenario; give a class with --policy or --controller")
+    if not Path(source).exists():
+        if (part := f"{CONFORMANCE}/{source.lower()}") in (PROTOCOL, *conformance_sources()):
+            raise unknown_name("scenario", source, [part])
+        if get_close_matches(source.lower(), [CONFORMANCE], cutoff=_NEARLY_THE_SAME):
+            raise unknown_name("scenario", source, [CONFORMANCE])
 
 
 def folder_name(name: str, taken: Iterable[str]) -> str:

@@ -53,7 +53,9 @@ class Recording:
         path = Path(path)
         self.path = path / RECORDING_NAME if path.is_dir() else path
         if not self.path.exists():
-            raise InputError(f"there is no recording at {self.path}; a run writes one")
+            if inner := min(path.glob(f"*/{RECORDING_NAME}"), default=None):
+                raise InputError(f"{path} holds several runs; name one, such as {inner.parent}")
+            raise InputError(f"there is no recording at {self.path}; a run on a board writes one")
         first, *self._lines = read_text(self.path, MAX_BYTES).split("\n")
         try:
             self.about: dict[str, Any] = json.loads(first)

@@ -66,11 +66,7 @@ def reply_fields(
         return {"answer words": list(reply[1:])}
     decision = Decision.from_words(reply[1:], reason)
     alarms = decision.alarms.name or decision.alarms.value or "none"
-    return _vars_of(decision) | {"reason": str(decision.reason), "alarms": str(alarms).lower()}
-
-
-def _vars_of(decision: Decision) -> dict[str, object]:
-    return {name: getattr(decision, name) for name in decision.__dataclass_fields__}
+    return asdict(decision) | {"reason": str(decision.reason), "alarms": str(alarms).lower()}
 
 
 def decoded(recording: Recording) -> Iterator[str]:

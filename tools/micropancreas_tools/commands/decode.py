@@ -8,7 +8,7 @@ import click
 def decode(recording: Path) -> None:
     """Print a recording as messages, with their times.
 
-    RECORDING is a run's frames.jsonl, or its results folder.
+    RECORDING is a run's frames.jsonl, or its folder (results/run by default).
     """
     from micropancreas_hil.link.recording import Recording
     from micropancreas_hil.link.wording import decoded

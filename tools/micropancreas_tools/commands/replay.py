@@ -29,15 +29,18 @@ def replay(
 ) -> None:
     """Find where a board differs from a recording.
 
-    RECORDING is a run's frames.jsonl, or its results folder. Exits with 1 on a difference.
+    The board is sent the recorded settings and steps, and its decisions are compared with the
+    recorded ones. RECORDING is a run's frames.jsonl, or its folder (results/run by default). The
+    exit status is 1 if any decision differs.
     """
+    from micropancreas_hil.link.recording import Recording
+
+    recorded = Recording(recording)
     with progress("Replaying"):
         from micropancreas.device.build import Build
         from micropancreas_hil.bench.replay import replay as play
         from micropancreas_hil.board import open_board
-        from micropancreas_hil.link.recording import Recording
 
-        recorded = Recording(recording)
         with open_board(board, Build(weights, policy, firmware)) as opened:
             result = play(recorded, opened)
     if opened.policy_failure:
@@ -48,6 +51,10 @@ def replay(
     click.echo(
         f"{len(result.differences):,} of {result.steps:,} decisions differ on {opened.name}."
     )
+    for part in ("code", "weights"):
+        before, now = recorded.about.get(f"{part}_hash"), getattr(opened.identity, f"{part}_hash")
+        if before and before != now:
+            click.echo(f"The board has other {part} than the recorded one had.")
     click.echo("\n".join(result.summary()))
     click.echo(f"\nAfter {result.same_steps:,} equal decisions:")
     for difference in result.differences if every else result.differences[:1]:

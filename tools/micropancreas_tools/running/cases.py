@@ -53,7 +53,10 @@ class Outcome:
     """Why it could not be run."""
     figures: dict[str, float] = field(default_factory=dict)
     lines: list[str] = field(default_factory=list)
-    """For the terminal."""
+    """For the terminal, when this is the only run."""
+    brief: str = ""
+    """Its figures in one line, for when it is one of many."""
+    notes: list[str] = field(default_factory=list)
     has_files: bool = False
     interrupt: KeyboardInterrupt | None = None
 
@@ -81,30 +84,44 @@ def outcome_of(run: Run) -> Outcome:
         failures=list(map(str, run.failures)),
         figures={key: run.metrics[key] for key in FIGURES},
         lines=list(_lines(run)),
+        brief=_brief(run),
+        notes=run.notes,
         has_files=True,
         interrupt=run.interrupt,
     )
 
 
 def _lines(run: Run) -> Iterator[str]:
-    def level(mgdl: float) -> str:
-        return format_glucose(mgdl, run.scenario.units, with_unit=False)
-
-    metrics = run.metrics
     yield f"{run.scenario.name}: {run.patient.name} on {run.board}, seed {run.seed}"
     yield from (f"  {note}" for note in run.notes)
-    if metrics["days"]:
-        in_range, low, very_low = (
-            format_share(metrics[key])
-            for key in ("time_in_range_pct", "below_70_pct", "below_54_pct")
-        )
+    if run.metrics["days"]:
         yield (
-            f"  {in_range} in {level(LOW_MGDL)}-{level(HIGH_MGDL)} {run.scenario.units}, "
-            f"{low} below {level(LOW_MGDL)}, {very_low} below {level(VERY_LOW_MGDL)}; "
-            f"lowest {level(metrics['lowest_mgdl'])}, highest {level(metrics['highest_mgdl'])}"
+            f"  {_in_range(run)}, "
+            f"{format_share(run.metrics['below_70_pct'])} below {_level(run, LOW_MGDL)}, "
+            f"{format_share(run.metrics['below_54_pct'])} below {_level(run, VERY_LOW_MGDL)}; "
+            f"lowest {_level(run, run.metrics['lowest_mgdl'])}, "
+            f"highest {_level(run, run.metrics['highest_mgdl'])}"
         )
     if run.account.policy:
         yield from (f"  {label}: {text}" for label, text in run.account.policy.rows())
     yield from (f"  FAILED {failure}" for failure in run.failures)
     if run.passed and len(run.checks) > 1:
         yield f"  All {len(run.checks)} expectations were met."
+
+
+def _brief(run: Run) -> str:
+    if not run.metrics["days"]:
+        return "no step was taken"
+    text = f"{_in_range(run)}, lowest {_level(run, run.metrics['lowest_mgdl'])}"
+    if policy := run.account.policy:
+        text += f"; {policy.name} was cut at {policy.cut_steps:,} of {policy.steps:,} steps"
+    return text
+
+
+def _in_range(run: Run) -> str:
+    limits = f"{_level(run, LOW_MGDL)}-{_level(run, HIGH_MGDL)} {run.scenario.units}"
+    return f"{format_share(run.metrics['time_in_range_pct'])} in {limits}"
+
+
+def _level(run: Run, mgdl: float) -> str:
+    return format_glucose(mgdl, run.scenario.units, with_unit=False)

@@ -24,17 +24,15 @@ def count(finished: Finished) -> dict[str, int]:
 def write_overview(results: Results, finished: Finished, command: Sequence[object]) -> None:
     boards = list(dict.fromkeys(outcome.board for _, outcome in finished))
     units = [case.setup.scenario.units for case, _ in finished if case.setup]
-    report = Report(
-        f"{len(finished)} run{'s' * (len(finished) > 1)}", f"on {', '.join(boards)}", *units[:1]
-    )
-    report.key_figures((name.capitalize(), str(number)) for name, number in count(finished).items())
-    labels = report.metric_labels()
-    header = ["Scenario", "Patient", "Seed", "On", "Result", *(labels[key] for key in FIGURES)]
     worst_first = sorted(finished, key=lambda each: _STYLES[each[1].verdict] != "bad")
-    report.table(header, [_row(report, *each) for each in worst_first], fold_after=60)
+    shared, differing = _conditions(worst_first)
+    report = Report(f"{len(finished)} run{'s' * (len(finished) > 1)}", shared, *units[:1])
+    report.key_figures((name.capitalize(), str(number)) for name, number in count(finished).items())
     if reasons := [(case.title, each.board, each.why) for case, each in worst_first if each.why]:
         report.heading("What did not pass")
-        report.table(["Run", "On", "Why"], reasons, fold_after=60)
+        report.table(["Run", "On", "Why"], reasons, fold_after=12)
+        report.heading("Every run")
+    _add_runs(report, worst_first, differing)
     report.repeat(command, {each.board: each.build for _, each in finished if each.build})
     report.write(results.path(REPORT_NAME))
     summary = {
@@ -60,15 +58,45 @@ def write_junit(path: Path, finished: Finished) -> None:
     junit.write(path, cases)
 
 
-def _row(report: Report, case: Case, outcome: Outcome) -> list[object]:
-    return [
-        Cell(case.name, link=f"{case.folder.name}/{REPORT_NAME}" * outcome.has_files),
-        case.setup and case.setup.patient.name,
-        case.setup and case.setup.seed,
-        outcome.board,
-        Cell(outcome.verdict, _STYLES[outcome.verdict]),
-        *(report.metric(key, outcome.figures) if outcome.figures else None for key in FIGURES),
-    ]
+def _conditions(finished: Finished) -> tuple[str, dict[str, list[object]]]:
+    """What all the runs have in common, as a subtitle, and a column for each thing that differs."""
+    setups = [case.setup for case, _ in finished]
+    columns: dict[str, list[object]] = {
+        "Patient": [setup and setup.patient.name for setup in setups],
+        "Seed": [setup and setup.seed for setup in setups],
+        "On": [outcome.board for _, outcome in finished],
+    }
+    shared, differing = [], {}
+    for name, column in columns.items():
+        if len(values := {*column} - {None}) > 1:
+            differing[name] = column
+        else:
+            shared += [f"{name.lower()} {value}" for value in values]
+    return " · ".join(shared), differing
+
+
+def _add_runs(report: Report, finished: Finished, conditions: dict[str, list[object]]) -> None:
+    columns: dict[str, list[object]] = {
+        "Scenario": [
+            Cell(case.name, link=f"{case.folder.name}/{REPORT_NAME}" * outcome.has_files)
+            for case, outcome in finished
+        ],
+        **conditions,
+        "Result": [Cell(outcome.verdict, _STYLES[outcome.verdict]) for _, outcome in finished],
+    }
+    labels = report.metric_labels()
+    for key in FIGURES:
+        # Unmarked: a run is judged by its expectations, not by the consensus targets.
+        columns[labels[key]] = [
+            report.metric(key, outcome.figures).text if outcome.figures else None
+            for _, outcome in finished
+        ]
+    if not conditions and len(finished) > 1:
+        columns["What happens"] = [
+            case.setup.scenario.description if case.setup else "Each rule of the protocol is tried."
+            for case, _ in finished
+        ]
+    report.table(list(columns), zip(*columns.values(), strict=True), fold_after=60)
 
 
 def _entry(case: Case, outcome: Outcome) -> dict[str, object]:

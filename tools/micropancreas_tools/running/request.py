@@ -93,7 +93,7 @@ class Request:
         """Each scenario, and whether it may be skipped: one that was named itself may not."""
         sources: dict[str, bool] = {}
         for typed in self.scenarios or [DEFAULT_SCENARIO]:
-            if typed.lower() == suite.CONFORMANCE:
+            if typed.lower().rstrip("/") == suite.CONFORMANCE:
                 for source in (suite.PROTOCOL, *suite.conformance_sources()):
                     sources.setdefault(source, not self.no_skips)
             else:

@@ -1,6 +1,7 @@
 """Running the cases, alone or side by side, and telling how they went."""
 
 import os
+import sys
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -83,11 +84,12 @@ class Session:
         """Returns those that are better left to workers."""
         if len(self._subjects) > 1 and self._workers > 1:
             return cases
+        is_watched = sys.stderr.isatty() or self._request.speed is not None
         for index, subject in enumerate(self._subjects):
             own = [case for case in cases if case.subject == index]
             with closing(subject):
                 for done, case in enumerate(own, 1):
-                    outcome = subject.attempt(case, is_watched=True)
+                    outcome = subject.attempt(case, is_watched)
                     self._note(case, outcome)
                     if outcome.interrupt:
                         raise outcome.interrupt
@@ -122,8 +124,13 @@ class Session:
     def _note(self, case: Case, outcome: Outcome) -> None:
         self._outcomes[case.folder] = outcome
         self._interrupt = self._interrupt or outcome.interrupt
-        unrun = f"{case.title} on {outcome.board}: {outcome.verdict}, as {outcome.why}"
-        click.echo("\n".join(outcome.lines) or unrun)
+        if len(self._cases) == 1:
+            click.echo("\n".join(outcome.lines))
+            return
+        verdict = outcome.verdict if outcome.verdict == "passed" else outcome.verdict.upper()
+        click.echo(f"{verdict:7} {case.title} on {outcome.board}: {outcome.brief or outcome.why}")
+        for line in (*outcome.notes, *outcome.failures):
+            click.echo(f"{'':9} {line}")
 
     def _outcome(self, case: Case) -> Outcome:
         if case.folder in self._outcomes:

@@ -158,17 +158,18 @@ class OnBoard(Subject):
         write_findings(Results(case.folder), board, findings, [*case.words, *self.options()])
         broken = [str(each) for each in findings if each.verdict == "broken"]
         held = sum(each.verdict == "held" for each in findings)
-        lines = [f"{case.name}: {held} of {len(findings)} rules held on {board.name}"]
-        lines += [
-            f"  Not tried: {e.name}, as {e.why}" for e in findings if e.verdict == "not tried"
-        ]
+        brief = f"{held} of {len(findings)} rules held"
+        notes = [f"Not tried: {e.name}, as {e.why}" for e in findings if e.verdict == "not tried"]
+        details = [*notes, *(f"FAILED {each}" for each in broken)]
         return Outcome(
             board.name,
             board.identity.code_hash,
             board.identity.weights_hash,
             time.monotonic() - began_s,
             failures=broken,
-            lines=lines + [f"  FAILED {each}" for each in broken],
+            lines=[f"{case.name}: {brief} on {board.name}", *(f"  {each}" for each in details)],
+            brief=brief,
+            notes=notes,
             has_files=True,
         )
 

@@ -19,11 +19,11 @@ def write_findings(
     verdicts: list[str] = [finding.verdict for finding in findings]
     report = Report("The protocol's rules", f"board {board.name}")
     report.key_figures((verdict.capitalize(), str(verdicts.count(verdict))) for verdict in _STYLES)
-    rows = [
-        (Cell(each.name, "code"), each.rule, Cell(each.verdict, _STYLES[each.verdict]), each.why)
-        for each in findings
-    ]
-    report.table(["Name", "Rule", "Result", "Why"], rows)
+    if unheld := [(Cell(e.name, "code"), e.verdict, e.why) for e in findings if e.why]:
+        report.table(["Name", "Result", "Why"], unheld)
+        report.heading("Every rule")
+    rows = [(Cell(e.name, "code"), e.rule, Cell(e.verdict, _STYLES[e.verdict])) for e in findings]
+    report.table(["Name", "Rule", "Result"], rows)
     facts = {"Firmware": identity.firmware, "Code": identity.code_hash or "not declared"}
     report.repeat(command, facts)
     report.write(results.path(REPORT_NAME))

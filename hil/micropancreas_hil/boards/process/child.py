@@ -76,14 +76,15 @@ class _File:
     def write(self, data: bytes) -> None:
         self._data += bytes(data)
 
-    def close(self, *exception: object) -> None:
-        if self._data:
-            self._flash.do(self._path, "ab", self._data)
+    def flush(self, *exception: object) -> None:
+        data, self._data = self._data, b""
+        if data:
+            self._flash.do(self._path, "ab", data)
 
     def __enter__(self) -> "_File":
         return self
 
-    __exit__ = close
+    __exit__ = close = flush
 
 
 def _perform(path: str, mode: str, data: bytes, share: float) -> None:
