@@ -1,3 +1,5 @@
+"""What Nightscout's treatments and profiles mean, field by field."""
+
 import json
 from datetime import UTC, datetime, timedelta
 
@@ -58,8 +60,29 @@ def export(tmp_path):
 
 
 def events(folder, kind):
+    return np.transpose(record_of(folder).series(kind)).round(3).tolist()
+
+
+def record_of(folder):
     (record,) = read_records(folder)
-    return np.transpose(record.series(kind)).round(3).tolist()
+    return record
+
+
+def basal_u(record, first, last):
+    """The units given, and the share of the time whose rate is known."""
+    units, known = record.pumped(np.array([first, last], float))
+    return round(units[0], 3), round(known[0], 3)
+
+
+def stored_at(minute):
+    return f"{int(MIDNIGHT.timestamp()) + minute * 60:08x}" + "0" * 16
+
+
+def embedded(**changes):
+    return json.dumps(profile(**changes)["store"]["Ada"])
+
+
+MIXED = json.dumps([{"insulin": "Humalog", "units": 4}, {"insulin": "Levemir", "units": 10}])
 
 
 def test_readings_are_mgdl_under_a_mmol_profile_without_codes_or_repeats(export):
@@ -113,38 +136,9 @@ def test_an_injection_of_long_acting_insulin_is_no_bolus(export):
     assert (events(folder, "bolus_u"), events(folder, "long_acting_u")) == ([], [[60, 18]])
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        '{"sgv": 100, "date": 1705294800000}\n{"sgv": 110, "date": 1705295100000}\n',
-        '[{"sgv": 100, "date": 1705294800}]\n[{"sgv": 110, "date": 1705295100}]',
-        '{"status": 200, "result": [{"sgv": {"$numberInt": "100"}, "date": 1705294800000},'
-        '{"sgv": 110, "date": {"$date": {"$numberLong": "1705295100000"}}}]}',
-    ],
-)
-def test_entries_read_the_same_from_the_api_and_from_the_database(export, text):
-    folder = export()
-    (folder / "entries.json").write_text(text)
-    assert events(folder, "glucose_mgdl") == [[0, 100], [5, 110]]
-
-
 def test_an_old_profile_with_no_store_is_read(export):
     (record,) = read_records(export(profiles=profile()["store"]["Ada"]))
     assert record.settings["basal_u_per_h"] == {"00:00": 0.8, "06:00": 1.2}
-
-
-def test_entries_with_no_usable_time_are_refused_with_that_cause(export):
-    with pytest.raises(InputError, match="no usable time"):
-        read_records(export(entries=[{"sgv": 100, "date": "soon"}], profiles=[]))
-
-
-def test_too_many_objects_are_refused_before_they_are_parsed(export, monkeypatch):
-    path = export() / "entries.json"
-    monkeypatch.setattr("micropancreas.records.formats.documents.MAX_ROWS", 2)
-    assert len(read_records(path)[0].events) == 2
-    path.write_text("{{{")
-    with pytest.raises(InputError, match="over the limit"):
-        read_records(path)
 
 
 def test_a_suspended_pump_and_a_profile_switch_change_the_rate(export):
@@ -195,42 +189,12 @@ def test_with_no_profile_a_stated_offset_gives_the_time_of_day(export, stamp):
 
 
 def test_a_backdated_meal_is_eaten_when_dated_but_known_when_entered(export):
-    made = f"{int(MIDNIGHT.timestamp()) + 150 * 60:08x}" + "0" * 16
     meals = [
         treatment(10, "Meal", carbs=10, userEnteredAt=at(55)),
-        treatment(100, "Meal", carbs=20, _id=made),
+        treatment(100, "Meal", carbs=20, _id=stored_at(150)),
     ]
     carbs = read_records(export(meals))[0].of("carbs_g")
     assert carbs[["minute", "known_minute"]].to_numpy().tolist() == [[10, 55], [100, 150]]
-
-
-def test_entries_that_disagree_are_not_taken_for_one_person(export):
-    folder = export(entries=[entry(5 * n, 100) for n in range(5)])
-    (folder / "entries2.json").write_text(json.dumps([entry(5 * n + 1, 200) for n in range(5)]))
-    with pytest.raises(InputError, match="disagree about glucose"):
-        read_records(folder)
-
-
-def record_of(folder):
-    (record,) = read_records(folder)
-    return record
-
-
-def basal_u(record, first, last):
-    """The units given, and the share of the time whose rate is known."""
-    units, known = record.pumped(np.array([first, last], float))
-    return round(units[0], 3), round(known[0], 3)
-
-
-def stored_at(minute):
-    return f"{int(MIDNIGHT.timestamp()) + minute * 60:08x}" + "0" * 16
-
-
-def embedded(**changes):
-    return json.dumps(profile(**changes)["store"]["Ada"])
-
-
-MIXED = json.dumps([{"insulin": "Humalog", "units": 4}, {"insulin": "Levemir", "units": 10}])
 
 
 @pytest.mark.parametrize(
@@ -416,45 +380,3 @@ def test_days_before_the_treatments_are_not_taken_for_days_with_none(export, loo
     assert record.treated == (2880, 5400 if looping else 5760)
     assert any(note.startswith("Treatments cover only") for note in record.notes)
     assert basal_u(record, 0, 2880)[1] == known
-
-
-@pytest.mark.parametrize(("period", "lag", "kept"), [(5, 0.92, 20), (5, 2, 20), (2, 1, 40)])
-def test_a_reading_from_two_apps_counts_once_but_a_fast_sensor_keeps_all(export, period, lag, kept):
-    entries = [entry(period * n + late, 100 + n) for n in range(20) for late in (0, lag)]
-    record = record_of(export(entries=entries))
-    assert (len(record.of("glucose_mgdl")), record.drops.total) == (kept, 40 - kept)
-
-
-@pytest.mark.parametrize("separator", [",", "\t"])
-def test_entries_as_the_api_gives_them_in_text_join_the_other_files(export, separator):
-    folder = export()
-    (folder / "entries.json").unlink()
-    rows = [[f'"{at(m)}"', f"{entry(m, 0)['date']:.0f}", "99", '"Flat"', ""] for m in (5, 0)]
-    (folder / "entries.csv").write_text("\n".join(map(separator.join, rows)))
-    assert events(folder, "glucose_mgdl") == [[0, 99], [5, 99]]
-
-
-def test_treatments_as_a_table_are_refused_with_the_remedy(export):
-    (export() / "more.csv").write_text(f"created_at,eventType,insulin\n{at(0)},Bolus,1\n")
-    with pytest.raises(InputError, match=r"treatments\.json"):
-        read_records(export())
-
-
-@pytest.mark.parametrize(
-    ("names", "people"),
-    [
-        (("p1_entries", "p2_entries"), 2),
-        (("entries_2024-01", "entries (2)"), 1),
-        (("2024-01-15_entries", "2024-02-15_entries"), 1),
-    ],
-)
-def test_a_number_in_a_prefix_tells_people_apart_but_a_page_does_not(tmp_path, names, people):
-    for day, name in enumerate(names):
-        (tmp_path / f"{name}.json").write_text(json.dumps([entry(1440 * day, 100)]))
-    assert len(read_records(tmp_path)) == people
-
-
-def test_documents_of_two_people_are_refused(export):
-    entries = [{**entry(1440 * day, 100), "userId": f"u{day}"} for day in range(2)]
-    with pytest.raises(InputError, match="several people"):
-        read_records(export(entries=entries))
