@@ -5,6 +5,7 @@ import pytest
 
 from micropancreas.errors import InputError
 from micropancreas.records import read_meals, read_records
+from micropancreas.results import Results
 from micropancreas.scenario import load_scenario
 
 CLARITY = """\
@@ -230,6 +231,7 @@ def test_insulin_named_as_long_acting_is_no_bolus(save):
     [
         "minute,carbs\n0,5\n5,n/a",
         "minute,bolus,insulin\n0,5,\n5,,3",
+        "Timestamp,Event Type,Glucose Value (mg/dL)\n1/1/24 8:00,EGV,99\n1/1/24 8:01,Insulin,",
         "Device Timestamp,Historic Glucose mg/dL,Non-numeric Food\n1/1/24 8:00,99,\n1/1/24 8:01,,1",
         "Device Timestamp,Historic Glucose mg/dL,Strip Glucose mg/dL\n1/1/24 8:00,99,97",
     ],
@@ -370,3 +372,38 @@ def test_a_start_day_is_the_logs_own_number_for_it(save, start_day, first_g):
     assert meal.carbs_g == first_g
     with pytest.raises(InputError, match="3 days from day 3"):
         load_scenario(path, start_day=2)
+
+
+@pytest.mark.parametrize(
+    ("columns", "rows", "boluses", "injections"),
+    [
+        ("type,bolus_u", "0,Long-acting,20\n5,Bolus,3", [[5, 3]], [[0, 20]]),
+        ("type,bolus_u,basal_u_per_h", "0,Basal,2,0.8", [[0, 2]], []),
+        ("insulin type,insulin", "0,Humulin N,20", [], [[0, 20]]),
+    ],
+)
+def test_a_long_acting_dose_in_the_bolus_column_is_no_bolus(
+    save, columns, rows, boluses, injections
+):
+    (record,) = read_records(save("a.csv", f"minute,{columns}\n{rows}"))
+    assert (events(record, "bolus_u"), events(record, "long_acting_u")) == (boluses, injections)
+
+
+def test_a_row_of_totals_is_no_meal(save):
+    log = read_meals(save("meals.csv", "date,time,carbs\n2024-03-13,7:30,45\nTotal,,45"))
+    assert (log.carbs_g.tolist(), log.drops.total) == ([45], 1)
+
+
+def test_the_top_of_a_range_in_mmol_is_in_that_range(save):
+    (record,) = read_records(save("a.csv", "minute,glucose_mmoll\n0,7.8\n5,10\n10,10.1\n15,13.9"))
+    assert record.series("glucose_mgdl")[1] == pytest.approx([140, 180, 181.96, 250], abs=0.01)
+
+
+def test_results_beside_a_record_are_not_another_persons(save, tmp_path):
+    save("mine.csv", "minute,glucose_mgdl\n0,100\n")
+    results = Results(tmp_path / "results")
+    results.write_csv("trace.csv", ["minute", "glucose_mgdl"], [[0, 200]])
+    results.write_summary("run", {})
+    for folder, mgdl in (tmp_path, 100), (results.folder, 200):
+        (record,) = read_records(folder)
+        assert events(record, "glucose_mgdl") == [[0, mgdl]]

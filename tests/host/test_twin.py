@@ -11,6 +11,7 @@ from micropancreas import find_patient, load_cohort, load_scenario, read_records
 from micropancreas.errors import InputError
 from micropancreas.twin import fit_twin, scenario_of
 from micropancreas.twin.scenario import scenario_text
+from micropancreas.twin.stretch import stretch_of
 from micropancreas_tools.benchmarks import twins
 
 WHAT_IFS = ["recorded", "recorded(bolus_factor=0.7)", "recorded(basal_factor=1.2)"]
@@ -188,3 +189,26 @@ def test_real_people_replay_and_their_range_takes_in_the_rule(real_data):
         assert weak < 0.5 * fit.rule_mgdl_per_u < 0.51 * strong
         replay_mgdl = what_ifs(fit).traces["recorded"]["glucose_mgdl"][:, 0]
         assert np.nanmean(np.abs(replay_mgdl - fit.stretch.glucose_mgdl)) < 3
+
+
+def test_a_record_that_numbers_its_days_keeps_those_numbers(diary, record):
+    numbered = diary.assign(day=10 + diary["minute"] // 1440, minute=diary["minute"] % 1440)
+    stretch = stretch_of(record(numbered), start_day=12)
+    assert (stretch.first_day, stretch.first_minute) == (12, 2 * 1440)
+    assert stretch.settings.origins["total_daily_u"].endswith("from day 12")
+
+
+def test_a_pump_that_is_off_for_days_gives_way_to_injections_but_a_pause_does_not(diary, record):
+    day, step = divmod(diary.index, 288)
+    holiday = diary.assign(
+        basal_u_per_h=np.where((day >= 7) | (step < 12), 0, 1),
+        long_acting_u=np.where((day >= 7) & (step == 0), 12, 0),
+    )
+    daily_u = stretch_of(record(holiday)).basal_u.reshape(14, -1).sum(axis=1)
+    assert daily_u == pytest.approx([23] * 7 + [12] * 7)
+
+
+def test_daily_extended_meals_fit_in_a_scenario(diary, record):
+    grazing = diary.assign(carbs_g=1.0 * (diary.index % 288 >= 190))
+    meals = scenario_of(fit_twin(record(grazing))).meals
+    assert [meal.carbs_g for meal in meals] == ([6] * 16 + [2]) * 14

@@ -29,6 +29,14 @@ def record_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
+def read_one(paths: tuple[Path, ...], **reading: Any) -> "Record":
+    from micropancreas.records import read_records
+    from micropancreas.records.meals import only
+
+    remedy = "name one person's files, or give --one-person if they are all one person's"
+    return only(read_records(paths, **reading), remedy)
+
+
 def echo_reading(record: "Record") -> None:
     more = len(record.paths) - 4
     files = ", ".join(path.name for path in record.paths[:4]) + f" and {more} more" * (more > 0)

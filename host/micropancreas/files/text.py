@@ -1,13 +1,12 @@
 """Reading a file that a user names. Every reader starts here, so that none reads for ever."""
 
-import math
 from pathlib import Path
 
 from charset_normalizer import from_bytes
 
 from ..errors import InputError
 
-# What Excel and Notepad save in, the surest first. Of all code pages, a short file fits many.
+# What Excel and Notepad save in. Of all code pages, a short file fits many.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
@@ -31,9 +30,8 @@ def read_text(path: Path, most_bytes: int) -> str:
 
 def decode(path: Path, data: bytes) -> str:
     """The text that `path` held, with no byte-order mark and with \\n ending each line."""
-    # A table of numbers and signs looks like noise, which is no reason to refuse it.
-    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
-    if not matches:
+    # No chunk is judged by its looks: a table of numbers and signs looks like noise.
+    text = from_bytes(data, steps=1, chunk_size=0, cp_isolation=_ENCODINGS).best()
+    if text is None:
         raise InputError(f"{path} is not text; save it as UTF-8")
-    text = str(min(matches, key=lambda match: _ENCODINGS.index(match.encoding)))
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return str(text).replace("\r\n", "\n").replace("\r", "\n")

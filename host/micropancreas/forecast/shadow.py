@@ -1,8 +1,10 @@
 """Run the firmware beside a record. It is told of the doses that were given; its own are noted."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any, Protocol
 
 import numpy as np
@@ -16,7 +18,6 @@ from ..device.therapy import Therapy
 from ..errors import InputError
 from ..metrics import metrics
 from ..records.record import Floats, Record, nearest
-from ..targets import HIGH_MGDL, TIGHT_HIGH_MGDL, VERY_HIGH_MGDL
 from .decisions import decisions_of, summarise_decisions
 from .feed import Feed, feed_of
 from .score import HORIZONS, WARNING_COUNTS, Pairs, pair, score, score_warnings, warning_rates
@@ -89,8 +90,10 @@ def forecast(
 
 def mean_scores(forecasts: Sequence[Forecast]) -> dict[str, float]:
     """Each score's mean over people, who count equally. Counts and warnings are pooled."""
-    table = pd.DataFrame([each.scores for each in forecasts])
-    means = table.mean().to_dict() | {key: table[key].sum().item() for key in _COUNTS}
+    means = {}
+    for key in forecasts[0].scores:
+        known = [each.scores[key] for each in forecasts if not math.isnan(each.scores[key])]
+        means[key] = sum(known) if key in _COUNTS else fmean(known or [math.nan])
     means |= warning_rates(means)
     for horizon in HORIZONS:
         naive = means[f"baseline_rmse_{horizon}_mgdl"]
@@ -119,10 +122,6 @@ def summarise(forecasts: Sequence[Forecast]) -> dict[str, Any]:
 def evenly(record: Record) -> tuple[Floats, Floats]:
     """The nearest reading every five minutes, so that extra scans weigh no more. NaN in gaps."""
     minutes, mgdl = record.series("glucose_mgdl")
-    if record.unit == "mmol/L":
-        # 7.8, 10.0 and 13.9 mmol/L are the tops of ranges, yet convert to a little above them.
-        for top in (TIGHT_HIGH_MGDL, HIGH_MGDL, VERY_HIGH_MGDL):
-            mgdl = np.where((mgdl > top) & (mgdl < top + 0.6), top, mgdl)
     interval = np.quantile(np.diff(minutes), 0.75) if len(minutes) > 1 else 0
     grid = np.arange(minutes[0], minutes[-1] + STEP_MINUTES / 2, STEP_MINUTES)
     near = nearest(minutes, grid)

@@ -10,6 +10,7 @@ from ..files.cells import Table
 LONG_ACTING = re.compile(
     "^l$|basal|long|nph|isophane|insulatard|protaphane|glargine|lantus|toujeo|basaglar|semglee"
     "|detemir|levemir|degludec|tresiba|intermediate|^lang|lente|depot"
+    r"|(humulin|novolin) ?[ni]\b|rezvoglar|icodec|awiqli|xultophy|s[ou]liqua"
 )
 _FAST = re.compile(
     "^(|r|bolus|meal|correction|regular|(rapid|short|fast)(acting)?|aspart|novorapid|novolog|fiasp"

@@ -52,10 +52,10 @@ def read_meals(
     return MealLog.of(only(read_with(paths, hints)))
 
 
-def only(records: list[Record]) -> Record:
+def only(records: list[Record], remedy: str = "name one person's files") -> Record:
     if len(records) > 1:
         raise InputError(
             f"these are the records of {len(records)} people, from {records[0].paths[0]} to "
-            f"{records[-1].paths[0]}; name one person's files"
+            f"{records[-1].paths[0]}; {remedy}"
         )
     return records[0]

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..files.dates import DateOrder
+from ..files.drops import Drops
 from ..files.layouts import NoLayoutError
+from ..results import EARLIER, Results
 from ..units import parse_unit
 from .formats.detect import read_file
 from .formats.nightscout import SOURCE as NIGHTSCOUT
@@ -48,48 +50,58 @@ def read_records(
 def read_with(paths: Paths, hints: Hints) -> list[Record]:
     given = [Path(paths)] if isinstance(paths, Path | str) else list(map(Path, paths))
     parts: list[Part] = []
-    skipped = 0
-    for path, named in _files(given).items():
+    drops, unknown = Drops(), []
+    for path, named in _files(given, drops).items():
         try:
             parts += read_file(path, hints)
-        except NoLayoutError:
+        except NoLayoutError as error:
             if named:
                 raise
-            skipped += 1
+            unknown.append(str(error))
+    drops.add("file in the folder that is no record", len(unknown))
     if not any(part.events or part.pump != PumpLog() for part in parts):
-        causes = "".join(f"; {line}" for part in parts for line in part.drops.describe()[:1])
-        raise InputError(
-            f"found no glucose, insulin or meals in {', '.join(map(str, given))}{causes}"
-        )
+        causes = [line for part in parts for line in part.drops.describe()[:1]] or unknown[:1]
+        where = ", ".join(map(str, given))
+        raise InputError("; ".join([f"found no glucose, insulin or meals in {where}", *causes[:3]]))
     groups = [parts] if hints.one_person else _by_person(parts)
-    records: list[Record] = []
+    labelled: dict[str, list[Part]] = {}
     for number, group in enumerate(groups, 1):
         labels = {part.label for part in group if part.label}
-        taken = [record.label for record in records]
-        label = labels.pop() if len(labels) == 1 and labels.isdisjoint(taken) else None
-        records.append(assemble(label or f"Record {number}", group, hints))
-    records[0].drops.add("file in the folder that is no record", skipped)
+        own = len(labels) == 1 and labels.isdisjoint(labelled)
+        labelled[labels.pop() if own else f"Record {number}"] = group
+    records = [assemble(label, group, hints) for label, group in labelled.items()]
+    records[0].drops.update(drops)
     return records
 
 
-def _files(given: list[Path]) -> dict[Path, bool]:
+def _files(given: list[Path], drops: Drops) -> dict[Path, bool]:
     """Each file once, and whether the user named it."""
     files: dict[Path, tuple[Path, bool]] = {}
     for path in given:
         if not path.is_dir():
             files[path.resolve()] = (path, True)
             continue
-        found = (each for each in path.rglob("*") if _may_be_record(each, path))
-        for each in sorted(islice(found, MAX_FILES + 1)):
+        candidates = (each for each in path.rglob("*") if _may_be_record(each, path))
+        found = sorted(islice(candidates, MAX_FILES + 1))
+        for each in _without_results(found, path, drops) if len(found) <= MAX_FILES else found:
             files.setdefault(each.resolve(), (each, False))
     if len(files) > MAX_FILES:
         raise InputError(f"these folders are over the limit of {MAX_FILES} files")
     return dict(files.values())
 
 
+def _without_results(found: list[Path], top: Path, drops: Drops) -> list[Path]:
+    """Results below a record's folder came from that record. With none, they are the records."""
+    folders = {each.parent for each in found} - {top}
+    results = {folder / name for folder in folders for name in Results(folder).names()}
+    kept = [each for each in found if each not in results] or found
+    drops.add("file of an earlier command's results", len(found) - len(kept))
+    return kept
+
+
 def _may_be_record(path: Path, folder: Path) -> bool:
     names = path.relative_to(folder).parts
-    hidden = any(name.startswith((".", "~$")) or name == "earlier" for name in names)
+    hidden = any(name.startswith((".", "~$")) or name == EARLIER for name in names)
     wanted = path.suffix.lower() in _SUFFIXES and "devicestatus" not in path.name
     return wanted and not hidden and path.is_file()
 

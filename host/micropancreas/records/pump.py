@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -38,8 +39,11 @@ class PumpLog:
 
     def extend(self, other: "PumpLog", clock: Clock) -> None:
         """Take the spans and totals of a log that goes by `clock`."""
-        starts = clock.steady(np.array([span.start for span in other.spans])).tolist()
-        self.spans += (Span(at, *span[1:]) for at, span in zip(starts, other.spans, strict=True))
+        spans = other.spans
+        if clock.ahead_min.any():
+            starts = clock.steady(np.array([span.start for span in spans])).tolist()
+            spans = [Span(at, *span[1:]) for at, span in zip(starts, spans, strict=True)]
+        self.spans += spans
         self.daily_basal_u |= {clock.steady(day): u for day, u in other.daily_basal_u.items()}
 
     def add_spans(self, starts: Floats, lengths_min: Floats, u_per_h: Floats) -> None:
@@ -47,7 +51,7 @@ class PumpLog:
         self.spans += (Span(*row) for row in rows[~np.isnan(rows).any(axis=1)].tolist())
 
     def delivered(self, schedule: Rates) -> Rates:
-        spans = np.array(self.spans, float).reshape(-1, len(Span._fields))
+        spans = np.fromiter(chain.from_iterable(self.spans), float).reshape(-1, len(Span._fields))
         # Of those that start together, the longest holds: a cancellation comes before a new rate.
         starts, lengths, u_per_h, shares = spans[np.argsort(spans[:, 1], kind="stable")].T
         relative = Rates.spans(starts, lengths, shares).times(schedule)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from ..device.decision import MAX_CARBS_G
 from ..device.therapy import Setting
 from ..files.drops import Drops
-from ..units import GlucoseUnit
+from ..units import MINUTES_PER_DAY, GlucoseUnit
 
 Floats = NDArray[np.float64]
 Kind = Literal["glucose_mgdl", "carbs_g", "bolus_u", "basal_u_per_h", "long_acting_u"]
@@ -72,12 +73,21 @@ class Record:
     first_day: int | None = None
     """The number of the day that minute 0 starts, where the file numbers its days."""
 
+    @cached_property
+    def _by_kind(self) -> dict[Kind, pd.DataFrame]:
+        return {kind: self.events[self.events["kind"] == kind] for kind in LIMITS}
+
     def of(self, kind: Kind) -> pd.DataFrame:
-        return self.events[self.events["kind"] == kind]
+        return self._by_kind[kind].copy(deep=False)
+
+    def day_of(self, minute: float) -> int:
+        """The number of the day, as `--start-day` takes it."""
+        first = 1 if self.first_day is None else self.first_day
+        return first + int(self.clock.wall(minute) // MINUTES_PER_DAY)
 
     def series(self, kind: Kind) -> tuple[Floats, Floats]:
         """The minutes and values of one kind of event."""
-        events = self.of(kind)
+        events = self._by_kind[kind]
         return events["minute"].to_numpy(), events["value"].to_numpy()
 
     def total(self, kind: Kind, edges: Floats) -> Floats:
@@ -96,9 +106,8 @@ class Record:
             sums = np.concatenate([[0], np.cumsum(per_minute * np.diff(knots))])
             return np.diff(np.interp(edges, knots, sums))
 
-        return integral(np.nan_to_num(rates) / 60), integral(np.isfinite(rates) * 1.0) / np.diff(
-            edges
-        )
+        known_min = integral(np.isfinite(rates) * 1.0)
+        return integral(np.nan_to_num(rates) / 60), known_min / np.diff(edges)
 
 
 def in_force(since: Floats, minutes: Floats | float) -> NDArray[np.intp]:

@@ -13,7 +13,7 @@ from ..device.therapy import Setting, Therapy
 from ..errors import InputError
 from ..units import MGDL_PER_UNIT, MINUTES_PER_DAY, STEPS_PER_DAY, GlucoseUnit, parse_clock
 from .doses import Doses, doses_of
-from .record import Floats, Record, in_force
+from .record import LIMITS, Floats, Record, in_force
 
 STATED = "stated in the record"
 ESTIMATED_FROM_DAYS = 14
@@ -71,12 +71,12 @@ def _in_words(setting: Setting, scale: float) -> str:
 
 def logged_span(record: Record) -> tuple[float, float]:
     """The first and last minute at which every log is being kept. The first starts a step."""
-    minutes = record.events["minute"].to_numpy()
+    ends = {kind: record.series(kind)[0][[0, -1]] for kind in LIMITS if len(record.of(kind))}
     # A schedule is written out beyond the days on which anything was logged.
-    logged = minutes[(record.events["kind"] != "basal_u_per_h").to_numpy()]
-    minutes = logged if len(logged) else minutes if len(minutes) else np.zeros(1)
-    first = max(record.complete[0], record.treated[0], minutes[0])
-    last = min(record.complete[1], record.treated[1], minutes[-1])
+    rates = ends.pop("basal_u_per_h", 0)
+    minutes = list(ends.values()) or rates
+    first = max(record.complete[0], record.treated[0], np.min(minutes))
+    last = min(record.complete[1], record.treated[1], np.max(minutes))
     return float(first // STEP_MINUTES * STEP_MINUTES), float(max(first, last))
 
 
@@ -148,7 +148,7 @@ def _fortnight(record: Record, until: float, since: float | None) -> tuple[Doses
     span = f"{days} days" if days > 1 else "day"
     if since is None or since == logged_span(record)[0]:
         return doses, f"the first {span}"
-    return doses, f"the {span} from day {int(since // MINUTES_PER_DAY) + 1}"
+    return doses, f"the {span} from day {record.day_of(since)}"
 
 
 def _basal_u_per_day(basal_u: Floats) -> tuple[float, float]:

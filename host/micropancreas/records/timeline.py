@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..files.drops import Drops
+from ..targets import HIGH_MGDL, TIGHT_HIGH_MGDL, VERY_HIGH_MGDL
 from ..units import MINUTES_PER_DAY
 from .clocks import choose_clock
 from .formats.research import T1D_UOM
@@ -21,6 +22,7 @@ from .repeats import without_misfiled_injection, without_repeats
 _ALWAYS = (-np.inf, np.inf)
 _LEAST_OVERLAP_MINUTES = 7 * MINUTES_PER_DAY
 _UNKNOWN_MINUTES_TO_NOTE = 30
+_CONVERSION_SLIP_MGDL = 0.6
 
 
 def assemble(label: str, parts: list[Part], hints: Hints) -> Record:
@@ -39,20 +41,25 @@ def assemble(label: str, parts: list[Part], hints: Hints) -> Record:
     events = without_repeats(frames, any(part.logs_repeat for part in parts), drops)
     events = without_misfiled_injection(events, drops)
     if marks := int(events["censored"].sum()):
-        notes.append(f"{marks} Low or High marks are kept at the sensor's limits, and not scored.")
+        notes.append(f"{marks:,} Low or High marks count at the sensor's limits.")
 
     logged = events["minute"].to_numpy()
     treated = _treated(events, pump, clock, notes)
     basal = _basal(pump, history, clock, logged, treated, notes)
     events = in_order([events, new_events("basal_u_per_h", basal.minutes, basal.values)])
+    events = _without_idle_pump(events)
     first = next(iter([*logged[:1], *basal.minutes[:1], *history.since[-1:]]), 0)
     profile = _first_profile(history, first, notes)
+
+    unit = next((part.unit for part in parts if part.unit), profile.unit if profile else "mg/dL")
+    if unit == "mmol/L":
+        events = _with_tops_of_ranges(events)
 
     day = int(clock.wall(first) // MINUTES_PER_DAY)
     zero = float(clock.steady(day * MINUTES_PER_DAY))
     low, high = _overlap(parts, frames)
     if outside := int((~readings_of(events)["minute"].between(low, high)).sum()):
-        notes.append(f"{outside} readings outside the other logs' dates are not forecast.")
+        notes.append(f"{outside:,} readings are outside the dates that all the logs cover.")
     events[["minute", "known_minute"]] -= zero
     undated = any(part.time_base == "undated" for part in parts)
     return Record(
@@ -67,7 +74,7 @@ def assemble(label: str, parts: list[Part], hints: Hints) -> Record:
         (float(low - zero), float(high - zero)),
         dict(profile.stated) if profile else {},
         any(part.rate_has_boluses for part in parts),
-        next((part.unit for part in parts if part.unit), profile.unit if profile else "mg/dL"),
+        unit,
         tuple(dict.fromkeys(part.source for part in parts)),
         paths,
         drops,
@@ -157,6 +164,26 @@ def _basal(
                 f"{(last - first) / 60:.1f} hours: no file gives the profile or the rates of then."
             )
     return rates.changes()
+
+
+def _without_idle_pump(events: pd.DataFrame) -> pd.DataFrame:
+    """Beside injections, a day or more at a rate of zero means no pump, not no basal insulin."""
+    if not (events["kind"] == "long_acting_u").any():
+        return events
+    rows = events[events["kind"] == "basal_u_per_h"]
+    rates = Rates(rows["minute"].to_numpy(), rows["value"].to_numpy()).changes()
+    lasting = np.diff(rates.minutes, append=events["minute"].iloc[-1]) >= MINUTES_PER_DAY
+    unless_idle = Rates(rates.minutes, np.where(lasting & (rates.values == 0), np.nan, 1))
+    events.loc[rows.index, "value"] *= unless_idle.at(rows["minute"].to_numpy())
+    return events
+
+
+def _with_tops_of_ranges(events: pd.DataFrame) -> pd.DataFrame:
+    """7.8, 10.0 and 13.9 mmol/L are the tops of ranges, yet convert to a little above them."""
+    for top_mgdl in (TIGHT_HIGH_MGDL, HIGH_MGDL, VERY_HIGH_MGDL):
+        just_above = events["value"].between(top_mgdl, top_mgdl + _CONVERSION_SLIP_MGDL)
+        events.loc[just_above & (events["kind"] == "glucose_mgdl"), "value"] = top_mgdl
+    return events
 
 
 def _nonzero(rates: Rates) -> Rates:

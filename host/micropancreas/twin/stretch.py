@@ -13,6 +13,7 @@ from ..errors import InputError
 from ..records.doses import doses_of
 from ..records.record import Floats, Record, nearest
 from ..records.settings import Settings, logged_span, scheduled_u, settings_of
+from ..scenario.sections import MAX_ENTRIES
 from ..scenario.twin import MAX_DAYS
 from ..units import MINUTES_PER_DAY, STEPS_PER_DAY, parse_day
 
@@ -32,6 +33,7 @@ _AUTOMATIC_CHANGES_A_DAY = 24
 # A record that ends this soon before a day's end still has that day.
 _SHORT_DAY_MINUTES = 60
 _LONGEST_SEARCH_DAYS = 3660
+_POOLED_STEPS = 6
 
 
 @dataclass(frozen=True)
@@ -56,8 +58,7 @@ class Stretch:
 
     @property
     def first_day(self) -> int:
-        """Counted from 1, the record's first."""
-        return int(self.record.clock.wall(self.first_minute) // MINUTES_PER_DAY) + 1
+        return self.record.day_of(self.first_minute)
 
     @property
     def clock_minute(self) -> int:
@@ -112,12 +113,20 @@ def stretch_of(
             "and is taken to follow the settings."
         )
     if not record.of("long_acting_u").empty:
-        notes.append("The usual long-acting dose is taken to act evenly, as a pump's basal would.")
-    basal_u, carbs_g = np.where(unknown, usual_u, doses.basal_u), doses.carbs_g.round(1)
+        notes.append("Where no pump's rate is given, the usual long-acting dose acts evenly.")
+    basal_u, carbs_g = np.where(unknown, usual_u, doses.basal_u), _helpings_g(doses.carbs_g)
     return Stretch(
-        *(record, first, settings, glucose_mgdl, read),
-        *(basal_u, doses.bolus_u, np.minimum(carbs_g, MAX_CARBS_G), tuple(notes)),
+        record, first, settings, glucose_mgdl, read, basal_u, doses.bolus_u, carbs_g, tuple(notes)
     )
+
+
+def _helpings_g(carbs_g: Floats) -> Floats:
+    """Extended meals come a step at a time. If a scenario cannot hold them so, they are pooled."""
+    if np.count_nonzero(carbs_g) > MAX_ENTRIES:
+        steps = np.arange(len(carbs_g))
+        into_meal = steps - np.maximum.accumulate(np.where(carbs_g > 0, 0, steps + 1))
+        carbs_g = np.bincount(steps - into_meal.clip(0) % _POOLED_STEPS, carbs_g, len(steps))
+    return np.minimum(carbs_g.round(1), MAX_CARBS_G)
 
 
 def _too_thin(record: Record, reason: str) -> InputError:
@@ -125,15 +134,18 @@ def _too_thin(record: Record, reason: str) -> InputError:
 
 
 def _start_minute(record: Record, day: int | datetime.date, first: float, last: float) -> float:
-    if isinstance(day, datetime.date) and record.start is None:
+    if isinstance(day, int):
+        index = day - record.day_of(0)
+    elif record.start:
+        index = (day - record.start).days
+    else:
         raise InputError(f"{record.label} has no dates; give the start day as a number")
-    first_day = 1 if record.first_day is None else record.first_day
-    index = day - first_day if isinstance(day, int) else (day - (record.start or day)).days
-    earliest, latest = (int(record.clock.wall(end) // MINUTES_PER_DAY) for end in (first, last))
-    if not earliest <= index <= latest:
+    earliest, latest = record.day_of(first), record.day_of(last)
+    if not earliest <= record.day_of(0) + index <= latest:
+        dated = f"; day 1 is {record.start}" if record.start else ""
         raise InputError(
             f"start day {day} is outside {record.label}, "
-            f"whose logs all cover its days {earliest + first_day} to {latest + first_day}"
+            f"whose logs all cover its days {earliest} to {latest}{dated}"
         )
     return max(first, float(record.clock.steady(index * MINUTES_PER_DAY)))
 

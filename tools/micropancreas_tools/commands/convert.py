@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from ..record_options import echo_reading, record_options
+from ..record_options import echo_reading, read_one, record_options
 from ..terminal import out_option, progress
 
 
@@ -17,11 +17,9 @@ def convert(records: tuple[Path, ...], out: Path, **reading: Any) -> None:
     RECORDS are one person's files or folder, in any format that `forecast` reads.
     """
     with progress("Reading the record"):
-        from micropancreas.records import read_records
-        from micropancreas.records.meals import only
         from micropancreas.twin.convert import SCENARIO_NAME, write_scenario
 
-        record = only(read_records(records, **reading))
+        record = read_one(records, **reading)
         own_patient = write_scenario(record, out)
     echo_reading(record)
     if own_patient:

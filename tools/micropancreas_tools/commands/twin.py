@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from ..record_options import echo_reading, record_options
+from ..record_options import echo_reading, read_one, record_options
 from ..terminal import out_option, progress, typed_words
 
 
@@ -25,14 +25,12 @@ def twin(
     RECORDS are one person's files or folder, with sensor readings, meals and insulin.
     """
     with progress("Fitting a twin"):
-        from micropancreas.records import read_records
-        from micropancreas.records.meals import only
         from micropancreas.targets import format_error
         from micropancreas.twin import fit_twin
         from micropancreas.twin.report import TWIN_NAME, write_twin
         from micropancreas.units import parse_unit
 
-        record = only(read_records(records, **reading))
+        record = read_one(records, **reading)
         unit = parse_unit(reading["unit"] or record.unit)
         fit = fit_twin(record, days, start_day)
         summary = write_twin(fit, out, unit, typed_words())

@@ -5,7 +5,7 @@ from ...files.layouts import Layout
 from ..identity import PERSON, name_in, several_people
 from ..insulin import LONG_ACTING
 from ..part import Hints, Part
-from .columns import add_amounts, add_insulin, add_readings
+from .columns import add_amounts, add_insulin, add_readings, count_blanks
 from .timing import row_minutes
 
 LAYOUT = Layout(
@@ -39,5 +39,7 @@ def read(table: Table, part: Part, hints: Hints) -> None:
     readings = table.where(sensor)
     unit = readings.glucose_unit("glucose", hints.unit)
     add_readings(readings, part, "glucose", minutes[sensor], unit)
+    blank = table.says("event", "^(egv|insulin|carbs)$") & ~table.has("glucose", "insulin", "carbs")
+    count_blanks(table, part, blank)
     add_insulin(table, part, "insulin", minutes, table.says("subtype", LONG_ACTING))
     add_amounts(table, part, "carbs", minutes, "carbs_g")

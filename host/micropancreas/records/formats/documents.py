@@ -16,6 +16,7 @@ from ...units import MINUTES_PER_DAY
 from ..identity import several_people
 from ..part import Part
 from ..record import LIMITS, Floats, Kind
+from .columns import HIGH_MGDL, LOW_MGDL
 
 Document = dict[str, Any]
 
@@ -64,7 +65,7 @@ def unknown_format(path: Path) -> NoLayoutError:
 
 def number(value: Any) -> float:
     """NaN for what is none."""
-    if value is None or isinstance(value, bool):
+    if value is None or value is True or value is False:
         return math.nan
     try:
         found = float(value.replace(",", ".") if isinstance(value, str) else value)
@@ -83,9 +84,19 @@ def amounts(raw: list[Any], part: Part, name: str, kind: Kind, scale: Floats | f
         values = np.array(list(map(number, raw)), float) * scale
     low, high = LIMITS[kind]
     usable = (values >= low) & (values <= high)
-    given = sum(value not in (None, "") for value in raw)
+    given = len(raw) - raw.count(None) - raw.count("")
     part.drops.add(f"{name} is not a number from {low:g} to {high:g}", given - int(usable.sum()))
     return np.where(usable, values, np.nan)
+
+
+def add_sensor_values(
+    part: Part, minutes: Floats, raw: list[Any], scale: Floats | float = 1
+) -> None:
+    mgdl = amounts(raw, part, "reading", "glucose_mgdl", scale)
+    part.drops.add("entry has no reading", raw.count(None) + raw.count(""))
+    # Low and High are stored one step beyond the sensor's range.
+    censored = np.isin(mgdl.round(), [LOW_MGDL - 1, HIGH_MGDL + 1])
+    part.add("glucose_mgdl", minutes, mgdl, censored=censored)
 
 
 def nested(value: Any, *keys: str) -> Any:
@@ -104,16 +115,18 @@ def times(documents: list[Document], *keys: str) -> tuple[Floats, Floats]:
     """Minutes since 1970 in UTC, and any offset, from the first of `keys` that holds a time."""
     minutes, offsets = np.full((2, len(documents)), np.nan)
     for key in keys:
-        rows = np.array([row for row in np.flatnonzero(np.isnan(minutes)) if key in documents[row]])
+        undated = np.flatnonzero(np.isnan(minutes)).tolist()
+        rows = np.array([row for row in undated if key in documents[row]], int)
         if not len(rows):
             continue
-        values = [documents[row][key] for row in rows]
-        found = np.array(list(map(number, values)), float)
+        values = [documents[row][key] for row in rows.tolist()]
+        # Failing to read each date as a number would take longer than reading it.
+        found = np.array([math.nan if ":" in str(each) else number(each) for each in values])
         # Some uploaders count seconds.
         seconds = (found > _FIRST_EPOCH_SECOND) & (found < _EPOCH_MINUTES[0] * MS_PER_MINUTE)
         found /= np.where(seconds, 60, MS_PER_MINUTE)
         texts = np.flatnonzero(np.isnan(found))
-        parsed = parse_times(str(values[row]).lower() for row in texts)
+        parsed = parse_times(str(values[row]).lower() for row in texts.tolist())
         found[texts] = parsed.local.astype(np.int64) / 60 - np.nan_to_num(parsed.utc_offset_min)
         offsets[rows[texts]] = parsed.utc_offset_min
         plausible = (found > _EPOCH_MINUTES[0]) & (found < _EPOCH_MINUTES[1])

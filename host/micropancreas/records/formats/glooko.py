@@ -12,7 +12,7 @@ from ..insulin import LONG_ACTING
 from ..part import Hints, Part
 from ..pump import MOST_U_PER_H
 from ..record import LIMITS, Floats
-from .columns import HIGH_MGDL, LOW_MGDL, add_amounts, add_insulin, add_readings
+from .columns import HIGH_MGDL, LOW_MGDL, add_amounts, add_insulin, add_readings, count_blanks
 from .timing import row_minutes
 
 _OF_NO_USE = {
@@ -72,6 +72,7 @@ def read(table: Table, part: Part, hints: Hints) -> None:
         part.pump.daily_basal_u |= zip(days[known].tolist(), totals_u[known].tolist(), strict=True)
     elif "value" in table and "kind" in table:
         slow = table.says("kind", LONG_ACTING) | table.says("name", LONG_ACTING)
+        count_blanks(table, part, ~table.has("value"))
         add_insulin(table, part, "value", minutes, slow)
     elif "delivered" in table or "carbs" in table:
         _read_boluses_and_meals(table, part, minutes)

@@ -40,7 +40,7 @@ _AMOUNTS = {
         "(meal|total|net|g|grams?(of)?)?(carbs?|carbohydrates?|cho)(amount|input|intake|eaten)?"
         "(in)?(g|gr|grams?)?|chgr|(?P<weak>grams)"
     ),
-    "bolus": (f"(bolus(insulin)?|insulinbolus|(rapid|fast|short)(acting)?insulin){_INSULIN_UNIT}"),
+    "bolus": f"(bolus(insulin)?|insulinbolus|(rapid|fast|short)(acting)?insulin){_INSULIN_UNIT}",
     "insulin": f"insulin{_INSULIN_UNIT}",
     "basal": "basal(rate|(rate)?(i?u|units?)(per)?(h|hr|hour))",
     "long-acting": f"(longacting(insulin)?|(long|slow)insulin){_INSULIN_UNIT}",
@@ -80,6 +80,7 @@ LAYOUTS = (
     ),
 )
 
+_TOTALS = ("total", "totals", "total:", "sum")
 _NOT_SENSOR = "^s?mbg$|finger|meter|strip|^cal(ibration)?$|bgcheck|manual"
 _NOT_GIVEN = "prim(e|ing)|fill|cancel|delet"
 _GLUCOSE_UNITS = "^(mgdl|mmoll?)$"
@@ -94,7 +95,9 @@ def read(table: Table, part: Part, hints: Hints) -> list[Part]:
     # A log that was typed by hand can be put right, so a bad cell in it is an error.
     typed = "cgm" not in table and "glucose" not in table
     table = table.checked(None if typed else part.drops)
-    table = table.filled_down("time", beside="clock").without_repeats(part.drops)
+    totals = np.isin(table.text("time"), _TOTALS)
+    part.drops.add("row of totals", int(totals.sum()), table.lines[totals])
+    table = table.where(~totals).filled_down("time", beside="clock").without_repeats(part.drops)
     minutes = row_minutes(table, part, hints)
     foods = [header for header in table.unused if "food" in header.lower()]
     if foods and "carbs" in table and table.header("carbs").lower() == "grams":
@@ -158,7 +161,9 @@ def _read_insulin(table: Table, part: Part, minutes: Floats) -> None:
 
     slow = table.says("event", LONG_ACTING)
     if "bolus" in table:
-        add_insulin(table, part, "bolus", minutes, table.says("kind", LONG_ACTING))
+        # On a row that has basal insulin of its own, the type is that insulin's.
+        slow = table.says("kind", LONG_ACTING) | (slow & ~table.has("basal", "long-acting"))
+        add_insulin(table, part, "bolus", minutes, slow)
         unused = table.has("insulin") & ~table.has("bolus")
         part.drops.add("insulin beside a bolus column", int(unused.sum()), table.lines[unused])
     elif "basal" in table or "kind" in table or slow.any():

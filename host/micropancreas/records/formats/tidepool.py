@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ...errors import InputError
 from ...files.cells import Table
@@ -15,8 +16,16 @@ from ..insulin import LONG_ACTING
 from ..part import Hints, Part
 from ..pump import MOST_U_PER_H
 from ..record import Floats
-from .columns import HIGH_MGDL, LOW_MGDL
-from .documents import MS_PER_MINUTE, Document, amounts, nested, number, numbers, times
+from .documents import (
+    MS_PER_MINUTE,
+    Document,
+    add_sensor_values,
+    amounts,
+    nested,
+    number,
+    numbers,
+    times,
+)
 from .timing import row_minutes
 
 SOURCE = "Tidepool"
@@ -43,6 +52,7 @@ LAYOUTS = (
     ),
 )
 
+_TELLING_FIELDS = (*_FIELDS, "duration", "subType")
 _OWN_TYPES = {"cbg", "smbg", "wizard", "deviceevent", "pumpsettings", "upload", "food"}
 _OWN_FIELDS = {"normal", "extended", "deliveryType", "dose"}
 # The download page counts minutes, and the API milliseconds. No span is longer than this.
@@ -59,7 +69,7 @@ def holds(documents: list[Document]) -> bool:
 def read_documents(path: Path, documents: list[Document]) -> Part:
     part = Part(path, SOURCE)
     # The API puts a bolus inside the calculation that led to it.
-    inside = (each.get("bolus") for each in documents if _type(each) == "wizard")
+    inside = (each["bolus"] for each in documents if "bolus" in each and _type(each) == "wizard")
     documents = documents + [{"type": "bolus", **x} for x in inside if isinstance(x, dict)]
     minutes, _ = times(documents, "time")
     part.drops.add("entry has no usable time", int(np.isnan(minutes).sum()))
@@ -72,8 +82,9 @@ def read_table(table: Table, part: Part, hints: Hints) -> None:
     documents: list[Document] = [{} for _ in range(len(table))]
     for name in names:
         cells = table.numbers(name, -np.inf) if name in _NUMBERS else table.text(name)
-        for row in np.flatnonzero(table.has(name)):
-            documents[row][name] = cells[row]
+        rows = np.flatnonzero(table.has(name))
+        for row, cell in zip(rows.tolist(), cells[rows].tolist(), strict=True):
+            documents[row][name] = cell
     if header_key(table.header("time")) == "time" and not holds(documents):
         raise NoLayoutError(
             f"{table.path} lists each row's type and value, but not in Tidepool's words; "
@@ -89,13 +100,15 @@ def _read(documents: list[Document], minutes: Floats, part: Part) -> None:
     if (lengths > _LONGEST_MINUTES).any():
         lengths /= MS_PER_MINUTE
     rows: dict[str, list[int]] = defaultdict(list)
-    seen = set()
-    for row, each in enumerate(documents):
-        # A device that is uploaded twice gives everything twice.
-        said = (str(each[name]) for name in (*_FIELDS, "duration", "subType") if name in each)
-        key = (_type(each), minutes[row], *said)
-        rows["repeat" if key in seen else _type(each)].append(row)
-        seen.add(key)
+    kinds, seen = list(map(_type, documents)), set()
+    crowded = pd.DataFrame({"at": minutes, "type": kinds}).duplicated(keep=False).tolist()
+    for row, kind in enumerate(kinds):
+        if crowded[row]:
+            # A device that is uploaded twice gives everything twice.
+            key = (kind, minutes[row], *(str(documents[row].get(name)) for name in _TELLING_FIELDS))
+            kind = "repeat" if key in seen else kind
+            seen.add(key)
+        rows[kind].append(row)
 
     def of(*types: str) -> tuple[list[Document], Floats, Floats]:
         chosen = [row for name in types for row in rows.pop(name, [])]
@@ -118,11 +131,7 @@ def _read_readings(part: Part, readings: list[Document], minutes: Floats) -> Non
     except InputError as error:
         raise InputError(f"{part.path}: {error}") from None
     scale = np.array([MGDL_PER_UNIT[units[text]] for text in written], float)
-    values = [each.get("value") for each in readings]
-    mgdl = amounts(values, part, "reading", "glucose_mgdl", scale)
-    # Low and High are stored one step beyond the sensor's range.
-    censored = (mgdl.round() == LOW_MGDL - 1) | (mgdl.round() == HIGH_MGDL + 1)
-    part.add("glucose_mgdl", minutes, mgdl, censored=censored)
+    add_sensor_values(part, minutes, [each.get("value") for each in readings], scale)
     part.unit = next(iter(units.values()), None)
 
 

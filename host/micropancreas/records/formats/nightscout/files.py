@@ -13,8 +13,7 @@ from ....files.tables import bare_table
 from ...clocks import stated_clock
 from ...part import Hints, Part
 from ...record import Floats
-from ..columns import HIGH_MGDL, LOW_MGDL
-from ..documents import Document, amounts, number, times, unknown_format
+from ..documents import Document, add_sensor_values, number, times, unknown_format
 from ..timing import row_minutes
 from .basal import read_basal
 from .doses import read_doses
@@ -43,7 +42,7 @@ def read_documents(path: Path, documents: list[Document], hints: Hints) -> Part:
 
     entries = _valid(entries, part)
     minutes = _dated(entries, part, "date", "dateString", "mills", "sysTime")
-    _add_readings(part, minutes, [each.get("sgv") for each in entries])
+    add_sensor_values(part, minutes, [each.get("sgv") for each in entries])
     try:
         keys = "created_at", "timestamp", "date", "mills", "eventTime"
         given = current(treatments, _dated(treatments, part, *keys), part)
@@ -66,7 +65,7 @@ def is_bare_entries(sheet: Sheet) -> bool:
 def read_bare_entries(sheet: Sheet, hints: Hints) -> Part:
     part = Part(sheet.path, SOURCE, logs_repeat=True)
     table = bare_table(sheet, ("time", "date", "sgv", "direction", "device")).checked(part.drops)
-    _add_readings(part, row_minutes(table, part, hints), list(table.text("sgv")))
+    add_sensor_values(part, row_minutes(table, part, hints), list(table.text("sgv")))
     return part
 
 
@@ -80,14 +79,6 @@ def refuse_table(table: Table, part: Part, hints: Hints) -> None:
 def _is_reading(document: Document) -> bool:
     kind = header_key(str(document.get("type")))
     return kind == "sgv" or ("sgv" in document and kind not in ("mbg", "cal"))
-
-
-def _add_readings(part: Part, minutes: Floats, values: list[object]) -> None:
-    mgdl = amounts(values, part, "sgv", "glucose_mgdl")
-    part.drops.add("entry has no reading", sum(value in (None, "") for value in values))
-    # Dexcom sends these two for Low and High.
-    censored = (mgdl == LOW_MGDL - 1) | (mgdl == HIGH_MGDL + 1)
-    part.add("glucose_mgdl", minutes, mgdl, censored=censored)
 
 
 def _valid(documents: list[Document], part: Part) -> list[Document]:

@@ -6,6 +6,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from ....units import MINUTES_PER_DAY
 from ...part import Part
 from ...record import Floats
@@ -41,10 +43,10 @@ class Treatment:
     fields: Document
 
     def number(self, key: str) -> float:
-        return number(self.fields.get(key))
+        return number(self.fields[key]) if key in self.fields else math.nan
 
     def word(self, key: str) -> str:
-        return _keyword(self.fields.get(key))
+        return _keyword(self.fields[key]) if key in self.fields else ""
 
     @property
     def length_min(self) -> float:
@@ -63,8 +65,9 @@ class Treatment:
     @property
     def is_idle(self) -> bool:
         """Whether it says nothing of insulin or carbs, as a note or a target does."""
-        amounts = (self.fields.get(key) for key in ("insulin", "carbs", "profileJson"))
-        return not self.event.startswith(_PUMP_EVENTS) and all(x is None for x in amounts)
+        return not self.event.startswith(_PUMP_EVENTS) and all(
+            self.fields.get(key) is None for key in ("insulin", "carbs", "profileJson")
+        )
 
     def may_repeat(self, other: "Treatment") -> bool:
         if abs(self.minute - other.minute) >= REPEAT_MINUTES:
@@ -84,8 +87,8 @@ def current(documents: list[Document], minutes: Floats, part: Part) -> list[Trea
             versions[(str(name), each.event, holds) if name else row].append(each)
     latest = []
     for group in versions.values():
-        spread = max(x.minute for x in group) - min(x.minute for x in group)
-        if 1 < len(group) <= _MOST_VERSIONS and spread <= _FURTHEST_EDIT_MINUTES:
+        few = 1 < len(group) <= _MOST_VERSIONS
+        if few and np.ptp([each.minute for each in group]) <= _FURTHEST_EDIT_MINUTES:
             part.drops.add("earlier version of a treatment", len(group) - 1)
             group = [max(group, key=_lateness)]
         latest += group
