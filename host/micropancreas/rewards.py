@@ -9,7 +9,7 @@ from .targets import HIGH_MGDL, LOW_MGDL
 
 Reward = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
-_WORST_RISK = 100
+WORST_RISK = 100
 
 
 def risk_reward(before_mgdl: np.ndarray, after_mgdl: np.ndarray) -> np.ndarray:
@@ -18,7 +18,7 @@ def risk_reward(before_mgdl: np.ndarray, after_mgdl: np.ndarray) -> np.ndarray:
 
 
 def _scaled_risk(before_mgdl: np.ndarray, after_mgdl: np.ndarray) -> np.ndarray:
-    return np.maximum(risk_reward(before_mgdl, after_mgdl) / _WORST_RISK, -1)
+    return np.maximum(risk_reward(before_mgdl, after_mgdl) / WORST_RISK, -1)
 
 
 def _risk_change(before_mgdl: np.ndarray, after_mgdl: np.ndarray) -> np.ndarray:

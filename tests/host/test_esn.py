@@ -109,7 +109,7 @@ def test_the_ensemble_learns_to_beat_its_first_day_whoever_shares_its_batch():
 
 @pytest.mark.parametrize(("cautious_days", "within"), [(7, True), (0, False)])
 def test_a_cautious_learner_gives_no_more_than_the_carb_ratio_allows(cautious_days, within):
-    controller = EsnMpc(THERAPY, cautious_days=cautious_days)
+    controller = EsnMpc(THERAPY, cautious_days=cautious_days, guard=False)
     random, delivered_u, extra_u = np.random.default_rng(1), 0, 0
     for step in range(288):
         carbs_g = 20 if step == 3 else 0
@@ -118,6 +118,28 @@ def test_a_cautious_learner_gives_no_more_than_the_carb_ratio_allows(cautious_da
         ).insulin_u
         extra_u += delivered_u - 0.1
     assert (extra_u <= 20 / 10) == within
+
+
+def test_the_guard_keeps_a_sensitive_patient_from_hours_of_severe_lows():
+    controllers = {"guarded": "esn-mpc", "bare": "esn-mpc(guard=False)"}
+    result = run_trial(controllers, patients=["child-07"], days=5, workers=1)
+    guarded, bare = (result.overall(name)["below_54_pct"] for name in controllers)
+    assert guarded < 5 < 15 < bare
+
+
+@pytest.mark.parametrize("told", [{"glucose_mgdl": 60}, {"user_suspended": True}])
+def test_nothing_is_given_in_a_low_or_a_suspend(told):
+    assert EsnMpc(THERAPY).step(0, **{"glucose_mgdl": 150, **told}).insulin_u == 0
+
+
+def test_without_a_report_the_last_dose_counts_as_given():
+    told, untold = EsnMpc(THERAPY), EsnMpc(THERAPY)
+    delivered_u = 0
+    for step in range(60):
+        seen = 5 * step, 200 + 40 * np.sin(step / 5), 60 * (step == 20)
+        plan = told.step(*seen, delivered_u)
+        delivered_u = plan.insulin_u
+        assert np.array_equal(untold.step(*seen).ensemble_mgdl, plan.ensemble_mgdl)
 
 
 def test_a_missing_reading_is_skipped():
@@ -131,6 +153,8 @@ def test_a_missing_reading_is_skipped():
     [
         (lambda controller: controller.step(10, 100), "expected minute 5"),
         (lambda controller: controller.step(5, 100, carbs_g=-1), "carbs_g"),
+        (lambda _: EsnMpc(THERAPY, cautious_days=-1), "cautious_days"),
+        (lambda _: EsnMpc(THERAPY, guard="no"), "guard must be True or False"),
         (lambda _: Settings(horizon_steps=0), "horizon_steps"),
         (lambda _: Reservoir(units=8), "units"),
         (lambda _: Reservoir(ridge=0), "ridge"),

@@ -3,6 +3,7 @@ import pytest
 
 from micropancreas.errors import InputError
 from micropancreas.methods.esn.episodes import Episodes, scenario
+from micropancreas.methods.esn.planner import BOLUSES
 from micropancreas.methods.mbrl import published
 from micropancreas.methods.mbrl.baseline import FifthBolus
 from micropancreas.patients import find_patient
@@ -67,7 +68,8 @@ def test_each_bolus_is_remembered_with_what_followed_it(monkeypatch):
     agent, bolus = Agent(seed=1), np.zeros(1)
     for step in range(WINDOW_STEPS + 1):
         cgm_mgdl, going = np.where(bolus == 20, 112.5, 600), np.array([step < 40])
-        bolus = agent.choose(agent.observe(cgm_mgdl, np.zeros(1), bolus, going), exploration=1)
+        values = agent.observe(cgm_mgdl, np.zeros(1), bolus, going)
+        bolus = BOLUSES[agent.choose(values, exploration=1)]
     agent.learn(1)
     _, _, action, reward, lived, goes_on = (part[:, 0] for part in replayed[0])
     assert reward[:39] == pytest.approx(np.where(action[:39] == 3, 0, -0.2), abs=0.01)
@@ -86,9 +88,13 @@ def test_untrained_it_gives_no_more_than_basal_and_the_meals_boluses():
 def test_a_saved_network_is_the_one_that_doses(weights, tmp_path):
     weights["out_bias"][1] = 1
     saved.write_weights(tmp_path / "net.npz", weights)
-    name = f"gru-dqn(weights={str(tmp_path / 'net.npz')!r})"
-    found = run_trial(name, ADULT, days=1, workers=1).overall(name)["insulin_u_per_day"]
-    assert found == pytest.approx(6 * ADULT[0].therapy.daily_basal_u, abs=0.1)
+    name = f"gru-dqn(weights={str(tmp_path / 'net.npz')!r}"
+    result = run_trial(
+        {"bare": f"{name}, guard=False)", "guarded": f"{name})"}, ADULT, days=1, workers=1
+    )
+    bare_u, guarded_u = (result.overall(each)["insulin_u_per_day"] for each in result.controllers)
+    assert bare_u == pytest.approx(6 * ADULT[0].therapy.daily_basal_u, abs=0.1)
+    assert guarded_u < bare_u / 2
 
     saved.write_weights(tmp_path / "short.npz", weights | {"dense": weights["dense"][1:]})
     (tmp_path / "cut.npz").write_bytes((tmp_path / "net.npz").read_bytes()[:9000])

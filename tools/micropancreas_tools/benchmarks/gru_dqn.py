@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from micropancreas.methods.esn.episodes import SCORED_EPISODES, Episodes
+from micropancreas.methods.esn.episodes import SCORED_EPISODES
 from micropancreas.methods.mbrl.published import PATIENTS
 from micropancreas.methods.mbrl.study import patient_tables, run_dqn
 from micropancreas.patients import find_patient
@@ -16,10 +16,7 @@ _STRETCHES = 5
 def measure(data: Path | None) -> str:
     started_s = time.process_time()
     episodes, _ = run_dqn([find_patient(name) for name in PATIENTS])
-    return described(episodes, time.process_time() - started_s)
-
-
-def described(episodes: Episodes, cpu_seconds: float) -> str:
+    cpu_seconds = time.process_time() - started_s
     scores = patient_tables({"gru-dqn": episodes.scores()}, SCORED_EPISODES)
     length = episodes.completed.shape[1] // _STRETCHES
     curves = {

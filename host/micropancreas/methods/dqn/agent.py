@@ -5,6 +5,7 @@ from collections import deque
 import numpy as np
 
 from ...metrics import risk_root
+from ...rewards import WORST_RISK
 from ...units import STEPS_PER_DAY
 from ..esn.planner import BOLUSES
 from . import network
@@ -15,7 +16,6 @@ WINDOW_STEPS = 48
 
 _WINDOWS_PER_UPDATE = 16
 _REMEMBERED_WINDOWS = 300 * STEPS_PER_DAY // WINDOW_STEPS
-_WORST_RISK = 100
 # Rewards are scaled so that a value of −1 is an average risk of this much from now on.
 _RISK_PER_VALUE = 10
 _RISK_ROOT_PER_INPUT, _GRAMS_PER_INPUT, _BASAL_STEPS_PER_INPUT = 3, 20, 20
@@ -52,7 +52,7 @@ class Agent:
         seen[:, 2] = bolus / _BASAL_STEPS_PER_INPUT
         if self._seen:
             # An early end costs the worst risk for ever, or it would be a way out of the penalties.
-            cost = np.where(going, (1 - DISCOUNT) * root**2, _WORST_RISK) / _RISK_PER_VALUE
+            cost = np.where(going, (1 - DISCOUNT) * root**2, WORST_RISK) / _RISK_PER_VALUE
             self._steps.append((self._action, -cost.astype(np.float32), self._lived, going))
         self._seen.append(seen)
         self._lived = going
@@ -62,13 +62,13 @@ class Agent:
         return np.asarray(values)
 
     def choose(self, values: np.ndarray, exploration: float, largest: float = np.inf) -> np.ndarray:
-        """The best bolus up to `largest`, or by the chance `exploration` any of those."""
+        """The place in BOLUSES of the best up to `largest`, or by chance of any of those."""
         allowed = np.count_nonzero(largest >= BOLUSES)
         best = values[:, :allowed].argmax(axis=1)
         luck = self._random.random(len(best))
         chanced = self._random.integers(allowed, size=len(best))
         self._action = np.where(luck < exploration, chanced, best).astype(np.int32)
-        return BOLUSES[self._action]
+        return self._action
 
     def learn(self, updates: int) -> None:
         for _ in range(updates):

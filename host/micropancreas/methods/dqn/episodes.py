@@ -7,7 +7,8 @@ import numpy as np
 from ...patients import Patient
 from ...sim import Simulation
 from ...units import STEPS_PER_DAY
-from ..esn.episodes import HIGHEST_MGDL, LOWEST_MGDL, Episodes, scenario
+from ..esn.episodes import Episodes, extreme, scenario
+from ..esn.planner import BOLUSES
 from .agent import UPDATES_PER_EPISODE, Agent
 
 # A random bolus averages 26 steps' basal, so this much chance already doubles a day's insulin.
@@ -39,8 +40,8 @@ def _play(agent: Agent, simulation: Simulation, exploration: float) -> np.ndarra
     agent.begin(lanes)
     for now_mgdl in glucose_mgdl:
         now_mgdl[:] = simulation.glucose_mgdl
-        going = going & (now_mgdl >= LOWEST_MGDL) & (now_mgdl <= HIGHEST_MGDL)
+        going = going & ~extreme(now_mgdl)
         values = agent.observe(simulation.cgm_mgdl, simulation.announced_g, bolus, going)
-        chosen = agent.choose(values, exploration)
+        chosen = BOLUSES[agent.choose(values, exploration)]
         bolus = simulation.step(basal_u * (1 + chosen * going)) / basal_u - 1
     return glucose_mgdl[:-1].T

@@ -153,8 +153,8 @@ def _run(
     lanes, units, plans, _ = states.shape
     columns = plans * NETWORKS
     size = units * columns
-    # The state twice over, so that a shifted view goes round the ring.
-    before = np.empty(2 * size, np.float32)
+    # The state and its start again, so that a shifted view goes round the ring.
+    before = np.empty(size + _RING_DISTANCES[2] * columns, np.float32)
     near = before[_RING_DISTANCES[0] * columns :]
     middle = before[_RING_DISTANCES[1] * columns :]
     far = before[_RING_DISTANCES[2] * columns :]
@@ -173,13 +173,16 @@ def _run(
                     )
         for step in range(glucose.shape[3]):
             for at in range(size):
-                before[at] = again[at] = state[at]
+                before[at] = state[at]
+            for at in range(len(again)):
+                again[at] = state[at]
             for at in range(size):
                 heard = ring[0, at] * near[at] + ring[1, at] * middle[at] + ring[2, at] * far[at]
                 state[at] = before[at] + leak * (_tanh(heard + drive[at]) - before[at])
             for at in range(size):
                 terms[at] = readout[at] * state[at]
-                drive[at] = 0
+            if step == 0:
+                drive[:] = 0
             # Sum over the units by folding the array in half, which also vectorises.
             left = units
             while left > 1:

@@ -27,12 +27,12 @@ class Episodes:
     @classmethod
     def cut(cls, glucose_mgdl: np.ndarray) -> "Episodes":
         """From whole days, which ran on past any extreme."""
-        extreme = _extreme(glucose_mgdl)
-        return cls(np.where(extreme.cumsum(axis=-1) > extreme, np.nan, glucose_mgdl))
+        ends = extreme(glucose_mgdl)
+        return cls(np.where(ends.cumsum(axis=-1) > ends, np.nan, glucose_mgdl))
 
     @property
     def completed(self) -> np.ndarray:
-        return _extreme(self.glucose_mgdl).sum(axis=-1) == 0
+        return ~extreme(self.glucose_mgdl).any(axis=-1)
 
     @property
     def hours(self) -> np.ndarray:
@@ -89,10 +89,8 @@ class Learner:
 
     def play(self, seed: int) -> None:
         """One episode, whose meals and sensor noise come from `seed`."""
-        simulation, ensemble = (
-            Simulation(self.patients, self._scenario, seed),
-            self.planner.ensemble,
-        )
+        simulation = Simulation(self.patients, self._scenario, seed)
+        ensemble = self.planner.ensemble
         basal_u = np.array([t.daily_basal_u for t in simulation.therapies]) / STEPS_PER_DAY
         glucose_mgdl = np.empty((len(basal_u), STEPS_PER_DAY))
         going = np.ones(len(basal_u), bool)
@@ -100,7 +98,7 @@ class Learner:
         ensemble.forget_inputs()
         for step in range(STEPS_PER_DAY):
             glucose_mgdl[:, step] = simulation.glucose_mgdl
-            going &= ~_extreme(simulation.glucose_mgdl)
+            going &= ~extreme(simulation.glucose_mgdl)
             carbs_g = simulation.announced_g
             chosen, forecasts = self.planner.choose(carbs_g)
             for lane in carbs_g.nonzero()[0]:
@@ -119,5 +117,6 @@ def _mean_where(counted: np.ndarray, values: np.ndarray) -> np.ndarray:
         return (values * counted).sum(axis=1) / counted.sum(axis=1)
 
 
-def _extreme(glucose_mgdl: np.ndarray) -> np.ndarray:
+def extreme(glucose_mgdl: np.ndarray) -> np.ndarray:
+    """Where glucose ends an episode."""
     return (glucose_mgdl < LOWEST_MGDL) | (glucose_mgdl > HIGHEST_MGDL)

@@ -45,11 +45,13 @@ class Plan:
     chosen: int
     ensemble_mgdl: np.ndarray
     """[candidates, networks, steps]. The first step is five minutes from now."""
+    allowed_u: float = np.inf
+    """The most that a guard lets through."""
 
     @property
     def insulin_u(self) -> float:
         """All insulin for the next five minutes, basal included."""
-        return self.basal_u + float(self.boluses_u[self.chosen])
+        return min(self.basal_u + float(self.boluses_u[self.chosen]), self.allowed_u)
 
     @property
     def forecast_mgdl(self) -> np.ndarray:

@@ -1,46 +1,37 @@
 """One decision of the dose table, drawn: each candidate's forecast, spread and risk margin."""
 
 from collections import deque
-from typing import Any, Protocol
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
-from ...patients import Patient
+from ...controllers.custom import Custom
 from ...report import Report, plots
-from ...scenario import Scenario
-from ...sim import Simulation
+from ...trial.findings import Findings
 from ...units import STEPS_PER_DAY, GlucoseUnit, format_clock
 from .controller import EsnMpc
 from .planner import STEPS_PER_HOUR, MealPlan, Plan
 
-_MOST_REPLAYED_DAYS = 14
+_MOST_REPLAYED_WEEKS = 2
 
 
-class _Trial(Protocol):
-    scenario: Scenario
-    patients: tuple[Patient, ...]
-    seeds: tuple[int, ...]
-    days: int
-
-
-def add_trial_plan(report: Report, result: _Trial) -> None:
+def add_trial_plan(report: Report, result: Findings) -> None:
     """Run the trial's first `esn-mpc` run again, and draw its largest meal of the last day."""
-    patient, seed = result.patients[0], result.seeds[0]
-    simulation = Simulation([patient], result.scenario, seed)
-    controller = EsnMpc(simulation.therapies[0], seed)
-    days = min(result.days, _MOST_REPLAYED_DAYS)
     last_day: deque[MealPlan] = deque(maxlen=STEPS_PER_DAY)
-    for _ in range(round(days * STEPS_PER_DAY)):
-        simulation.withdraw_absurd_meals()
-        clock_minute, carbs_g = int(simulation.clock_minutes[0]), simulation.announced_g[0]
-        reading_mgdl, delivered_u = simulation.cgm_mgdl[0], simulation.delivered_u[0]
-        reading_mgdl = None if np.isnan(reading_mgdl) else reading_mgdl
-        plan = controller.step(simulation.minute, reading_mgdl, carbs_g, delivered_u, clock_minute)
-        last_day.append(MealPlan(clock_minute, carbs_g, plan))
-        simulation.step(plan.insulin_u)
+
+    class Watched(EsnMpc):
+        def _answer(self, chosen: int) -> Plan:
+            plan = super()._answer(chosen)
+            last_day.append(MealPlan(self._clock_minute, self._carbs_g.item(), plan))
+            return plan
+
+    patient = result.patients[0]
+    weeks = Custom("esn-mpc", Watched).traces(result.scenario, [patient], result.seeds[:1])
+    steps = sum(week.shape[-1] for week in islice(weeks, _MOST_REPLAYED_WEEKS))
     report.heading("Inside one esn-mpc decision")
     meal = max(reversed(last_day), key=lambda meal: meal.carbs_g)
-    add_plan(report, meal, f"{patient.name}, day {days:g}")
+    add_plan(report, meal, f"{patient.name}, day {steps / STEPS_PER_DAY:g}")
 
 
 def add_plan(report: Report, meal: MealPlan, who: str) -> None:

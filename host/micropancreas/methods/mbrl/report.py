@@ -15,7 +15,6 @@ _COLOURS = {
     "esn": scales.BLUE,
     "esn-no-uncertainty": scales.ORANGE,
     "esn-8h": scales.PURPLE,
-    "esn-12h": scales.RED,
     "firmware": scales.INK,
     "gru-dqn": scales.GREEN,
 }
@@ -103,7 +102,7 @@ def _draw_days(report: Report, study: Study) -> None:
     start = scenario().start
     minutes = np.linspace(start, start + MINUTES_PER_DAY, STEPS_PER_DAY, endpoint=False)
     with report.figure(caption, 3, 3, 6.0, sharex=True, sharey=True) as grid:
-        for name in ("esn", "esn-8h", "esn-12h", "firmware"):
+        for name in ("esn", "esn-8h", "firmware"):
             days = study.episodes[name].glucose_mgdl[:, -study.scored_episodes :]
             medians = np.ma.median(np.ma.masked_invalid(days), axis=1)
             for axes, median in zip(grid.flat, medians, strict=True):
@@ -114,4 +113,4 @@ def _draw_days(report: Report, study: Study) -> None:
             axes.set(title=patient, xticks=axes.get_xticks()[:-1:3])
             axes.label_outer()
         lines = grid[0, 0].get_legend_handles_labels()
-        grid[0, 0].figure.legend(*lines, loc="outside upper right", ncols=4)
+        grid[0, 0].figure.legend(*lines, loc="outside upper right", ncols=3)

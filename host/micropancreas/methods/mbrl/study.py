@@ -23,10 +23,9 @@ DQN_EPISODES = 1000
 EXAMPLE_PATIENT = "adult#001"
 
 # An episode of GRU-DQN takes about this many times one of the ESNs', for the progress bar.
-_DQN_COST = 3
+_DQN_COST = 2
 # The slowest first, so that the cores finish together.
 _LEARNERS = {
-    "esn-12h": Settings(horizon_steps=144),
     "esn-8h": Settings(horizon_steps=96),
     "esn": PAPER,
     "esn-no-uncertainty": Settings(uncertainty=False),
@@ -38,7 +37,6 @@ LABELS = {
     "esn": "ESN",
     "esn-no-uncertainty": "ESN without uncertainty",
     "esn-8h": "ESN, 8-hour horizon",
-    "esn-12h": "ESN, 12-hour horizon",
     "firmware": "Firmware",
 }
 _BY_PATIENT = (*published.SCORES, "firmware")

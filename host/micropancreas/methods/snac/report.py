@@ -16,10 +16,10 @@ _STYLES: dict[str, dict[str, Any]] = {
     "snac": {"color": plots.BLUE},
     "refined": {"color": plots.SKY, "linewidth": 3},
     "guarded": {"color": plots.GREEN},
-    "optimum": {"color": plots.INK, "linestyle": (0, (2, 3))},
+    "optimum": {"color": plots.INK, "linestyle": (0, (4, 4))},
 }
 _INFUSION = "Infusion above basal (µU/mL/min)"
-_RED_LINE = f"The red line is the paper's hypoglycaemia, {HYPOGLYCAEMIA_MGDL:g} mg/dL."
+_LOW_LINE = f"The dotted red line is the paper's hypoglycaemia, {HYPOGLYCAEMIA_MGDL:g} mg/dL."
 _COHORT_STRIDE_MINUTES = 4
 
 
@@ -68,7 +68,7 @@ def snac_report(study: Study) -> Report:
 
 
 def _draw_reference(report: Report, case: Case) -> None:
-    caption = f"From 250 mg/dL, with a meal appearing at 10 mg/dL/min. {_RED_LINE}"
+    caption = f"From 250 mg/dL, with a meal appearing at 10 mg/dL/min. {_LOW_LINE}"
     with report.figure(caption, 1, 3, 3.2, width_ratios=[1.5, 1, 1]) as axes:
         glucose, insulin, infusion = axes
         for name in ("untreated", "lqr", "snac", "optimum"):
@@ -85,7 +85,7 @@ def _draw_reference(report: Report, case: Case) -> None:
 def _draw_cohort(report: Report, case: Case, what: str) -> None:
     count = case.outcomes["snac"].first_runs.infusion.shape[1]
     minutes = np.arange(0, MINUTES, _COHORT_STRIDE_MINUTES)
-    with report.figure(f"The first {count} {what}. {_RED_LINE}", 2, 3, 4.8, sharey="row") as axes:
+    with report.figure(f"The first {count} {what}. {_LOW_LINE}", 2, 3, 4.8, sharey="row") as axes:
         for name, (glucose, infusion) in zip(("untreated", "lqr", "snac"), axes.T, strict=True):
             run = case.outcomes[name].first_runs
             style = {"linewidth": 0.7, "alpha": 0.6, **_STYLES[name]}
@@ -99,14 +99,14 @@ def _draw_cohort(report: Report, case: Case, what: str) -> None:
 
 
 def _draw_nadirs(report: Report, case: Case) -> None:
-    with report.figure(f"How many random patients fall below each level. {_RED_LINE}") as axes:
+    with report.figure(f"How many random patients fall below each level. {_LOW_LINE}") as axes:
         for name in ("lqr", "snac", "refined", "guarded", "optimum"):
             nadirs = np.sort(case.outcomes[name].nadir_mgdl)
             counts = np.arange(len(nadirs) + 1)
             axes.step(
                 [nadirs[0], *nadirs], counts, where="post", label=LABELS[name], **_STYLES[name]
             )
-        axes.axvline(HYPOGLYCAEMIA_MGDL, color=plots.RED, linewidth=0.8)
+        axes.axvline(HYPOGLYCAEMIA_MGDL, color=plots.RED, linestyle=":")
         axes.set(xlim=(30, 70), xlabel="Lowest glucose (mg/dL)", ylabel="Patients", yscale="log")
         axes.yaxis.set_major_formatter("{x:,g}")
         axes.yaxis.set_minor_formatter("")
@@ -130,6 +130,6 @@ def _draw_training(report: Report, study: Study) -> None:
 
 
 def _glucose_axes(axes: Any) -> None:
-    axes.axhline(HYPOGLYCAEMIA_MGDL, color=plots.RED, linewidth=0.8)
+    axes.axhline(HYPOGLYCAEMIA_MGDL, color=plots.RED, linestyle=":")
     axes.set(xlim=(0, MINUTES), ylim=(0, 500), xlabel="Minutes")
     plots.glucose_axis(axes, "mg/dL", top_mgdl=500)

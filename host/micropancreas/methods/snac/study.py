@@ -98,11 +98,15 @@ class Study:
                         f"{outcome.nadir_mgdl[0]:.1f}" if case is self.fixed else "",
                         f"{figures['lowest_mgdl']:.1f}",
                         f"{figures['runs_below_50']}/{figures['runs']}",
-                        f"{figures['median_cost_gap_pct']:,.3f}%",
-                        f"{figures['worst_cost_gap_pct']:,.2f}%",
+                        _percent(figures["median_cost_gap_pct"]),
+                        _percent(figures["worst_cost_gap_pct"]),
                     ]
                 )
         return rows
+
+
+def _percent(value: float) -> str:
+    return f"{value:,.{3 if value < 1 else 1 if value < 100 else 0}f}%"
 
 
 def run_study(

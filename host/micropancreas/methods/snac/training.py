@@ -18,10 +18,14 @@ _DOMAINS = np.arange(1, 21) / 20
 _SAMPLES = 1000
 _BLEND = 0.5
 _WEIGHT_DECAY = 1e-6
+_FITTING_STEPS = 2
+_DAMPING_TRIES = 8
+_LQR_DOMAIN, _LQR_FITTING_STEPS = 0.2, 40
 
 _VISITED_SAMPLES = 800
 _VISITED_MINUTES = 400
 _VISITED_RENEWAL = 10
+_VISITED_SHARE_AT_LIMITS = 0.25
 
 
 @dataclass(frozen=True)
@@ -66,12 +70,12 @@ def train(random_parameters: bool = False, recipe: Recipe = PAPER, seed: int = 1
     trainer.imitate_lqr()
     for domain in _DOMAINS:
         for _ in range(recipe.most_iterations):
-            if trainer.iterate(*trainer.draw(domain), domain) < recipe.tolerance:
+            if trainer.iterate(domain) < recipe.tolerance:
                 break
     for iteration in range(recipe.final_iterations):
         if recipe.visited and iteration % _VISITED_RENEWAL == 0:
             trainer.visit()
-        trainer.iterate(*trainer.draw(1.0), 1.0)
+        trainer.iterate(1.0)
     return trainer.training
 
 
@@ -88,23 +92,24 @@ class _Trainer:
         self.training = Training(self._critic, [], [])
 
     def imitate_lqr(self) -> None:
-        states, patients = self.draw(0.2)
-        self._fit(states, patients, lqr_costate_map(Parameters()) @ states, steps=40)
+        states, patients = self._draw(_LQR_DOMAIN)
+        self._fit(states, patients, lqr_costate_map(Parameters()) @ states, _LQR_FITTING_STEPS)
 
-    def iterate(self, states: np.ndarray, patients: Parameters, domain: float) -> float:
+    def iterate(self, domain: float) -> float:
         critic = self._critic
+        states, patients = self._draw(domain)
         path = simulate(critic, states, patients, self._recipe.lookahead_minutes).states
         targets = critic.costates(path[-1], patients)
         for state in path[:0:-1]:
             targets = np.array(problem.costate_before(targets, state, patients))
         outputs = critic.costates(states, patients)
-        self._fit(states, patients, _BLEND * targets + (1 - _BLEND) * outputs, steps=2)
+        self._fit(states, patients, _BLEND * targets + (1 - _BLEND) * outputs, _FITTING_STEPS)
         distances, sizes = np.linalg.norm([targets - outputs, targets], axis=2)
         self.training.domains.append(domain)
         self.training.errors.append(error := float(max(distances / sizes)))
         return error
 
-    def draw(self, domain: float) -> tuple[np.ndarray, Parameters]:
+    def _draw(self, domain: float) -> tuple[np.ndarray, Parameters]:
         random = self._random
         states = domain * random.uniform(_LOWEST_STATE, _HIGHEST_STATE, (4, _SAMPLES))
         if self._recipe.near_basal:
@@ -125,7 +130,8 @@ class _Trainer:
     def _draw_patients(self) -> Parameters:
         if not self._random_parameters:
             return Parameters()
-        return problem.draw_parameters(_SAMPLES, self._random, 0.25 * self._recipe.visited)
+        at_limits = _VISITED_SHARE_AT_LIMITS if self._recipe.visited else 0
+        return problem.draw_parameters(_SAMPLES, self._random, at_limits)
 
     def _fit(
         self, states: np.ndarray, patients: Parameters, targets: np.ndarray, steps: int
@@ -149,10 +155,10 @@ class _Trainer:
 
         values = np.concatenate([layer.ravel() for layer in layers])
         residuals, loss = residuals_and_loss(values)
-        jacobian = weights[:, None] * critic.less_anchor(partial(_jacobian, layers), inputs)
-        curvature = jacobian.T @ jacobian
-        slope = jacobian.T @ residuals + _WEIGHT_DECAY * values
-        for _ in range(8):
+        jacobian = weights * critic.less_anchor(partial(_jacobian, layers), inputs)
+        curvature = jacobian @ jacobian.T
+        slope = jacobian @ residuals + _WEIGHT_DECAY * values
+        for _ in range(_DAMPING_TRIES):
             damping = (self._dampings[index] + _WEIGHT_DECAY) * np.eye(len(values))
             tried = values - np.linalg.solve(curvature + damping, slope)
             if residuals_and_loss(tried)[1] < loss:
@@ -163,16 +169,16 @@ class _Trainer:
 
 
 def _jacobian(layers: Layers, inputs: np.ndarray) -> np.ndarray:
-    """The slope of each sample's output in every weight, as [samples, weights]."""
+    """The slope of each sample's output in every weight, as [weights, samples]."""
     values = network.forward(layers, inputs)
     ones = np.ones_like(values[-1])
     slopes = network.backward(layers, values, ones)
-    return np.hstack(
-        [
-            np.einsum("so,si->soi", slope, np.hstack([value, ones])).reshape(len(inputs), -1)
-            for value, slope in zip(values[:-1], slopes[1:], strict=True)
-        ]
-    )
+    rows = []
+    for value, slope in zip(values[:-1], slopes[1:], strict=True):
+        # The copies put the samples side by side, which vectorises.
+        products = slope.T.copy()[:, None] * np.hstack([value, ones]).T.copy()
+        rows.append(products.reshape(-1, len(inputs)))
+    return np.concatenate(rows)
 
 
 def _shaped(values: np.ndarray, like: Layers) -> Layers:
