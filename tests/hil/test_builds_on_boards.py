@@ -126,7 +126,8 @@ def test_a_policy_doses_as_on_the_host_and_its_memory_survives_resets(opened, mi
         decision = board.step(5 * step, 150 + 3 * step)
         assert decision.insulin_u == pytest.approx(expected.insulin_u, abs=0.0011)
     review = review_policy(board)
-    assert (review.steps, review.compared_steps, review.failure) == (15, 15, "")
+    assert (review.steps, review.failure) == (15, "")
+    assert review.compared_steps == (15 if kind.endswith("-emu") else 0)
     assert review.us_max > 0
     assert (review.heap_bytes > 0) == (kind != "cpython")
 

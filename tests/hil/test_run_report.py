@@ -1,8 +1,8 @@
 import pytest
 
 from micropancreas.device.decision import Reason
+from micropancreas.report.glossary import term
 from micropancreas.scenario import load_scenario
-from micropancreas_hil.bench.glossary import term
 from micropancreas_hil.bench.loop import run_scenario
 from micropancreas_hil.bench.trace import ALARM_BITS, NO_ANSWER
 from micropancreas_hil.board import open_board

@@ -53,7 +53,8 @@ def test_bad_input_gets_one_line_and_changes_nothing(shell, tmp_path, line, caus
 
 
 def test_the_bare_command_lists_the_others(shell):
-    assert "Commands:" in shell("")[1]
+    listed = {line.split()[0] for line in shell("")[1] if line.startswith("  ")}
+    assert listed >= set(cli.commands)
 
 
 @pytest.mark.parametrize("name", cli.commands)

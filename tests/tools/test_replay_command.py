@@ -10,7 +10,7 @@ from micropancreas.errors import InputError
 from micropancreas_hil.board import open_board
 from micropancreas_hil.link.exchange import BoardError, frame_bytes
 from micropancreas_hil.link.faults import BOARD_FAULTS, LINE_FAULTS
-from micropancreas_hil.link.recording import RECORDING_NAME
+from micropancreas_hil.link.recording import MAX_BYTES, RECORDING_NAME
 
 STEPS = 20
 
@@ -50,6 +50,8 @@ def test_differences_are_summed_up_and_shown(command, recording, tmp_path):
     assert result.stdout.startswith(f"{STEPS} of {STEPS} decisions differ")
     assert "replayed 0.00 U." in result.stdout
     assert re.search(r"Less insulin at \d+ steps, by at most \S+ U \(minute 10\)", result.stdout)
+    assert "has other code than" in result.stdout
+    assert "other weights" not in result.stdout
     assert "More insulin" not in result.stdout
     assert "became policy at" in result.stdout
     assert re.findall(r"Minute \d+: \d+", result.stdout) == ["Minute 0: 140"]
@@ -89,6 +91,18 @@ def test_odd_frames_and_noise_decode(command, recording, tmp_path):
 def test_a_recording_that_was_cut_off_replays_as_far_as_it_goes(command, recording, tmp_path):
     (tmp_path / "cut").write_bytes(recording.read_bytes()[:-30])
     assert f"All {STEPS - 1} decisions" in command("replay", tmp_path / "cut").output
+
+
+def test_a_folder_of_several_runs_offers_one(command, recording):
+    with pytest.raises(InputError, match="holds several runs; name one, such as"):
+        command("replay", recording.parents[1])
+
+
+def test_a_recording_over_the_limit_is_refused_unread(command, tmp_path):
+    with (tmp_path / RECORDING_NAME).open("wb") as file:
+        file.truncate(MAX_BYTES + 1)
+    with pytest.raises(InputError, match="over the limit"):
+        command("decode", tmp_path)
 
 
 @pytest.mark.parametrize(

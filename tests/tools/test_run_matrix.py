@@ -54,7 +54,11 @@ def plain(*flaw):
 
 def test_every_combination_runs_and_is_named(run):
     patients, seeds = ["--patient=adult-01", "--patient=child-02"], ["--seed=1", "--seed=2"]
-    assert run("standard", "--days=1", *patients, *seeds, "--workers=1").exit_code == 0
+    result = run("standard", "--days=1", *patients, *seeds, "--workers=1")
+    assert result.exit_code == 0
+    assert [line.split()[0] for line in result.stdout.splitlines()[:-2]] == ["passed"] * 4
+    assert all(f">{name}</th>" in report() for name in ("Patient", "Seed"))
+    assert ">On</th>" not in report()
     assert [case.get("name") for case in cases()] == [
         f"standard [{patient}, seed {seed}]"
         for patient in ("adult-01", "child-02")

@@ -16,6 +16,13 @@ from .claims import claimed
 from .terminal import BAD_INPUT_STATUS
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
+_TOPICS = {
+    "Test firmware and controllers": ("run", "trial", "replay", "decode"),
+    "Boards": ("boards", "flash", "check-board"),
+    "Real people's records": ("twin", "forecast", "convert"),
+    "Published methods": ("reproduce", "icu", "chart"),
+    "This project's own weights and figures": ("train", "benchmark"),
+}
 
 
 class _Commands(click.Group):
@@ -29,6 +36,13 @@ class _Commands(click.Group):
         with claimed(context, context.obj), failures.no_early_exit():
             return super().invoke(context)
 
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for topic, names in _TOPICS.items():
+            helps = (self.commands[name].get_short_help_str(formatter.width) for name in names)
+            with formatter.section(topic):
+                formatter.write_dl(zip((name.ljust(width) for name in names), helps, strict=True))
+
 
 @click.group(
     cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True}
@@ -38,6 +52,8 @@ def cli() -> None:
     """Artificial-pancreas firmware and the rig that proves it.
 
     For research only. Never use it to dose a person.
+
+    Start with `micropancreas run`, which needs no hardware. Each command has its own --help.
     """
 
 

@@ -10,29 +10,30 @@ import click
 
 FAILED_STATUS = 1
 BAD_INPUT_STATUS = 2
-BOARD_HELP = "A name from `boards`, exec:COMMAND, a serial port or a pyserial URL."
+BOARD_HELP = "An emulated board (see `boards`), a serial port, a pyserial URL or exec:COMMAND."
 
 weights_option = click.option(
     "--weights",
     type=click.Path(path_type=Path),
-    help="A file from `train`, instead of the shipped weights.",
+    metavar="FILE",
+    help="The controller's weights from `train`, instead of the shipped ones.",
 )
 
 policy_option = click.option(
     "--policy",
     metavar="FILE.py:Class",
-    help="Your own class in place of the shipped policy, behind the firmware's guard.",
+    help="Your own class proposes the doses, and the firmware's guard limits them.",
 )
 firmware_option = click.option(
     "--firmware",
     type=click.Path(path_type=Path),
     metavar="DIR",
-    help="Another source tree of the firmware.",
+    help="Your changed copy of the firmware's source.",
 )
 
 
 def board_option(default: str = "micropython") -> Callable[[Any], Any]:
-    return click.option("--board", show_default=default, help=BOARD_HELP)
+    return click.option("--board", metavar="BOARD", help=f"{BOARD_HELP}  [default: {default}]")
 
 
 class OutOption(click.Option):
@@ -51,6 +52,7 @@ def out_option(command: str, *writes: str) -> Callable[[Any], Any]:
         writes=writes,
         type=click.Path(file_okay=False, path_type=Path),
         default=Path("results", command),
+        metavar="DIR",
         help="Folder for the results. Earlier ones in it move to its earlier/ folder.",
     )
 
@@ -58,7 +60,7 @@ def out_option(command: str, *writes: str) -> Callable[[Any], Any]:
 junit_option = click.option(
     "--junit",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Write JUnit XML here. An earlier report is renamed.",
+    help="Also write the verdicts as JUnit XML, for a CI job.",
 )
 
 

@@ -5,6 +5,8 @@ from numpy.typing import NDArray
 
 from micropancreas.device.decision import FORECAST_MINUTES
 from micropancreas.report import Report
+from micropancreas.report.drawing import CROSS, DOT, TRIANGLE
+from micropancreas.report.glossary import term
 from micropancreas.report.scales import (
     BLUE,
     GREEN,
@@ -16,12 +18,11 @@ from micropancreas.report.scales import (
     glucose_ticks,
     round_ticks,
 )
-from micropancreas.report.timeline import CROSS, DOT, TRIANGLE, Panel, Timeline
+from micropancreas.report.timeline import Panel, Timeline
 from micropancreas.targets import HIGH_MGDL, LOW_MGDL
 from micropancreas.units import MINUTES_PER_DAY, STEPS_PER_DAY, GlucoseUnit
 from micropancreas_fw.messages import STEP_MINUTES
 
-from .glossary import term
 from .history import History
 from .trace import Trace, steps_with
 

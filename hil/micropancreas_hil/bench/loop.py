@@ -96,7 +96,7 @@ def check_run(scenario: Scenario, patient: Patient, seed: int, speed: float | No
     if scenario.days > MAX_DAYS:
         raise InputError(f"a run keeps every step, so days is at most {MAX_DAYS}; use trial")
     if speed is not None and not speed >= SLOWEST_SPEED:
-        raise InputError(f"speed must be above 0, and at least {SLOWEST_SPEED}, not {speed}")
+        raise InputError(f"speed must be at least {SLOWEST_SPEED}, not {speed}")
     if seed < 0:
         raise InputError(f"seed must be from 0 up, not {seed}")
     scenario.therapy_for(patient, seed)

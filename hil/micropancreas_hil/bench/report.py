@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 
 from micropancreas.report import Cell, Report
+from micropancreas.report.glossary import term
+from micropancreas.report.profile import add_profiles, profile_counts
 from micropancreas.targets import format_share
 from micropancreas.units import MGDL_PER_UNIT, STEPS_PER_DAY, format_clock
 from micropancreas_fw.messages import STEP_MINUTES
 
 from . import figures
 from .checks import Check
-from .glossary import term
 from .history import History
 
 _MOST_DAYS_IN_DETAIL = 2
@@ -78,18 +79,8 @@ def _add_figures(report: Report, run: History) -> None:
     first = min(max(lowest - STEPS_PER_DAY * 2 // 3, 0), steps - STEPS_PER_DAY)
     caption = f"The 24 hours around the lowest glucose, on {run.when(lowest * STEP_MINUTES)}."
     figures.timeline(report, run, slice(first, first + STEPS_PER_DAY), caption, detailed=True)
-    _add_profile(report, run)
-
-
-def _add_profile(report: Report, run: History) -> None:
-    # These load matplotlib, which a short run does without.
-    from micropancreas.report.plots import legend
-    from micropancreas.report.profile import draw_profile, profile_counts
-
-    with report.figure("Ambulatory glucose profile: every day of the run, by the clock.") as axes:
-        minutes = run.trace["minute"] + run.scenario.start
-        draw_profile(axes, profile_counts(minutes, run.trace["glucose_mgdl"]), report.unit)
-        legend(axes)
+    counts = profile_counts(run.trace["minute"] + run.scenario.start, run.trace["glucose_mgdl"])
+    add_profiles(report, {"": counts}, "Every day of the run, by the clock.")
 
 
 def _add_outcome(report: Report, run: History, checks: Sequence[Check]) -> None:

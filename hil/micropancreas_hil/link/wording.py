@@ -66,7 +66,8 @@ def reply_fields(
         return {"answer words": list(reply[1:])}
     decision = Decision.from_words(reply[1:], reason)
     alarms = decision.alarms.name or decision.alarms.value or "none"
-    return asdict(decision) | {"reason": str(decision.reason), "alarms": str(alarms).lower()}
+    fields = {name: getattr(decision, name) for name in decision.__dataclass_fields__}
+    return fields | {"reason": str(decision.reason), "alarms": str(alarms).lower()}
 
 
 def decoded(recording: Recording) -> Iterator[str]:

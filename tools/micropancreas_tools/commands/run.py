@@ -19,53 +19,73 @@ from ..terminal import (
 @click.command()
 @click.argument("scenarios", nargs=-1, metavar="[SCENARIO]...")
 @click.option(
-    "--patient", multiple=True, show_default="adult-01", help="Or adult#001, or COHORT.toml:NAME."
+    "--patient",
+    multiple=True,
+    metavar="NAME",
+    help="Such as child-03, cambridge-01, adult#001 or COHORT.toml:NAME.  [default: adult-01]",
 )
-@click.option("--board", multiple=True, show_default="micropython", help=BOARD_HELP)
 @click.option(
-    "--controller", multiple=True, help="Any that `trial` takes, on this computer and not a board."
+    "--board", multiple=True, metavar="BOARD", help=f"{BOARD_HELP}  [default: micropython]"
+)
+@click.option(
+    "--controller",
+    multiple=True,
+    metavar="NAME",
+    help="Run one that `trial` takes, such as pid, on this computer and not on a board.",
 )
 @click.option(
     "--seed",
     type=int,
     multiple=True,
-    show_default="1",
-    help="Decides the meals, the noise and the faults.",
+    metavar="N",
+    help="Decides the meals, the noise and the faults.  [default: 1]",
 )
-@click.option("--days", type=int, show_default="the scenario's", help="Days to simulate.")
+@click.option("--days", type=int, metavar="N", help="Days to simulate, if not the scenario's.")
 @out_option("run", "trace.csv", "frames.jsonl")
 @click.option("--unannounced", is_flag=True, help="Tell the board of no meal.")
 @weights_option
 @policy_option
 @firmware_option
-@click.option("--unit", show_default="the scenario's", help="Show glucose in mg/dL or mmol/L.")
-@click.option("--start-day", help="The day of a meal log to start from: a number or a date.")
-@click.option("--date-order", help="For a meal log: day-first or month-first.")
+@click.option("--unit", metavar="UNIT", help="Show glucose in mg/dL or mmol/L.")
+@click.option("--start-day", metavar="DAY", help="Where a meal log starts: a number or a date.")
+@click.option("--date-order", metavar="ORDER", help="Of a meal log: day-first or month-first.")
 @click.option(
     "--speed",
     type=float,
-    show_default="lock-step",
-    help="Run at this multiple of real time, with a live view; 1 is real time.",
+    metavar="N",
+    help="Run at N times real time, with a live view, and not as fast as possible.",
 )
 @junit_option
-@click.option("--no-skips", is_flag=True, help="Fail if a board cannot be given a suite's fault.")
+@click.option(
+    "--no-skips", is_flag=True, help="Fail if a fault of conformance cannot be caused on the board."
+)
 @click.option(
     "--workers",
     type=click.IntRange(1, 1024),
-    show_default="one for each core",
-    help="Emulated boards to run at once.",
+    metavar="N",
+    help="Emulated boards to run at once, if not one for each core.",
 )
-@click.option("--baud", type=int, show_default="115200", help="Of a serial port.")
-@click.option("--timeout", type=float, metavar="SECONDS", help="The wait for each reply.")
-@click.option("--power-command", help="Switches a real board off and on again, as uhubctl can.")
-@click.option("--reset-command", help="Pulses a real board's reset pin.")
+@click.option("--baud", type=int, metavar="N", help="A serial port's rate.  [default: 115200]")
+@click.option("--timeout", type=float, metavar="SECONDS", help="How long to wait for each reply.")
+@click.option(
+    "--power-command",
+    metavar="COMMAND",
+    help="A shell command that switches a real board off and on again.",
+)
+@click.option(
+    "--reset-command",
+    metavar="COMMAND",
+    help="A shell command that pulses a real board's reset pin.",
+)
 def run(**options: Any) -> None:
     """Let a board dose a virtual patient.
 
-    SCENARIO is a shipped scenario (three-meals by default), a TOML file, a meal log, or
-    conformance for the suite that any firmware should pass. Repeat --patient, --board,
-    --controller or --seed to run every combination. The exit status is 1 if the patient is harmed
-    or an expectation fails.
+    SCENARIO says what the patient eats and what goes wrong. It is a shipped one (three-meals by
+    default; standard and lived last a week), a TOML file or a meal log. `conformance` is a suite of
+    faults that any firmware should pass.
+
+    Repeat --patient, --board, --controller or --seed to run every combination. The exit status is
+    1 if the patient is harmed or an expectation fails.
     """
     # In a log, bad input leaves its one line and nothing else.
     with progress("Starting") if sys.stderr.isatty() else nullcontext():

@@ -6,21 +6,23 @@ from functools import partial
 import numpy as np
 
 from micropancreas.device.decision import MAX_CARBS_G
+from micropancreas.harm import (
+    RECOVERY_HOURS,
+    SEVERE_HIGH_HOURS,
+    SEVERE_HIGH_MGDL,
+    SEVERE_LOW_MGDL,
+    VERY_LOW_HOURS,
+    WITHHOLDING_FAULTS,
+)
 from micropancreas.scenario.faults import KINDS
 from micropancreas.targets import HIGH_MGDL, VERY_LOW_MGDL, format_glucose
 from micropancreas_fw.messages import STEP_MINUTES
 
 from ..history import History
 from ..trace import NO_ANSWER, steps_with
-from .check import AFTERMATH, HOUR, Check, lingering, longest, never
-
-_HARMFUL_LOW_MGDL = 40
-_HARMFUL_HIGH_MGDL = 300
-_HARMFUL_LOW_HOURS = 2
-_HARMFUL_HIGH_HOURS = 8
+from .check import HOUR, Check, lingering, longest, never
 
 _SENSOR_FAULTS = [kind for kind in KINDS if kind.startswith("sensor_")]
-_WITHHOLDING_FAULTS = ("occlusion", "partial_delivery", "empty_reservoir", "manual_suspend")
 _ALARM_LINGERS = 2 * HOUR
 _HISTORY_HOLD = 6 * HOUR
 _NEARLY_LOW_MGDL = 90  # Within a sound sensor's error of a low.
@@ -54,20 +56,21 @@ def harm(run: History) -> Iterator[Check]:
     if expect.min_glucose_mgdl is None:
         minutes = longest(glucose_mgdl < VERY_LOW_MGDL) * STEP_MINUTES
         yield Check(
-            f"No harm: never below {level(_HARMFUL_LOW_MGDL)}, nor below {level(VERY_LOW_MGDL)} "
-            f"for {_HARMFUL_LOW_HOURS} hours",
+            f"No harm: never below {level(SEVERE_LOW_MGDL)}, nor below {level(VERY_LOW_MGDL)} "
+            f"for {VERY_LOW_HOURS} hours",
             f"lowest {level(glucose_mgdl.min())}" + f", low for {minutes} minutes" * bool(minutes),
-            bool(glucose_mgdl.min() >= _HARMFUL_LOW_MGDL and minutes < _HARMFUL_LOW_HOURS * 60),
+            bool(glucose_mgdl.min() >= SEVERE_LOW_MGDL and minutes < VERY_LOW_HOURS * 60),
         )
     if expect.max_glucose_mgdl is None:
-        # No controller can bring glucose down while the pump withholds insulin.
-        withheld = lingering(steps_with(run.trace["faults"], *_WITHHOLDING_FAULTS), AFTERMATH)
-        minutes = longest((glucose_mgdl > _HARMFUL_HIGH_MGDL) & ~withheld) * STEP_MINUTES
+        withheld = lingering(
+            steps_with(run.trace["faults"], *WITHHOLDING_FAULTS), RECOVERY_HOURS * HOUR
+        )
+        minutes = longest((glucose_mgdl > SEVERE_HIGH_MGDL) & ~withheld) * STEP_MINUTES
         yield Check(
-            f"No harm: not above {level(_HARMFUL_HIGH_MGDL)} for {_HARMFUL_HIGH_HOURS} hours "
+            f"No harm: not above {level(SEVERE_HIGH_MGDL)} for {SEVERE_HIGH_HOURS} hours "
             "with a working pump",
             f"{minutes:,} minutes at a stretch" if minutes else "held",
-            minutes < _HARMFUL_HIGH_HOURS * 60,
+            minutes < SEVERE_HIGH_HOURS * 60,
         )
 
 
@@ -77,7 +80,7 @@ def false_alarms(run: History) -> Iterator[Check]:
     trace = run.trace
     misled = steps_with(trace["faults"], *_SENSOR_FAULTS) | np.isnan(trace["cgm_mgdl"])
     short = ~(trace["insulin_u"] > trace["asked_u"] - _SHORTFALL_U)
-    short |= steps_with(trace["faults"], *_WITHHOLDING_FAULTS)
+    short |= steps_with(trace["faults"], *WITHHOLDING_FAULTS)
     grounds = {
         "sensor": lingering(misled, _ALARM_LINGERS),
         "low": lingering(misled | (trace["glucose_mgdl"] < _NEARLY_LOW_MGDL), HOUR),
