@@ -2,45 +2,28 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.colors import LogNorm
+import pyarrow as pa
+from pyarrow import csv
 
 from ..device.build import Build
 from ..learning import describe_learning
 from ..records.record import Kind
 from ..report import Report
-from ..report.plots import BLUE, INK, ORANGE, RED, glucose_axis, legend, range_bars, time_axis
-from ..report.profile import draw_profile, profile_counts
+from ..report.profile import add_profiles, profile_counts
+from ..report.ranges import add_range_bars
 from ..results import Results, csv_cell
 from ..targets import LOW_MGDL
-from ..units import MGDL_PER_UNIT, MINUTES_PER_DAY, STEPS_PER_DAY, GlucoseUnit
+from ..units import STEPS_PER_DAY, GlucoseUnit
 from .decisions import summarise_decisions
+from .figures import decisions_figure, forecasts_figure, grids_figure
 from .score import BASELINE_ALARM_MGDL, HORIZONS, WARNING_MINUTES, WITHIN_MINUTES, ZONES
 from .shadow import Forecast, evenly, mean_scores, summarise
 
 _MOST_DRAWN = 6
 _LEARNING_DAYS = 30
-_GRID_MGDL = 400
-# Clarke's zone borders as (actual, forecast) paths, and where each zone's letter goes.
-_BORDERS = (
-    ((0, 70), (175 / 3, 70), (1000 / 3, 400)),
-    ((70, 84), (70, 400)),
-    ((0, 180), (70, 180), (290, 400)),
-    ((70, 0), (70, 56), (400, 320)),
-    ((130, 0), (180, 70)),
-    ((180, 0), (180, 70), (400, 70)),
-    ((240, 70), (240, 180), (400, 180)),
-)
-_LETTERS = {
-    "A": ((25, 25),),
-    "B": ((265, 350), (370, 235)),
-    "C": ((150, 350), (166, 18)),
-    "D": ((25, 125), (370, 125)),
-    "E": ((25, 350), (370, 30)),
-}
 _KINDS: dict[Kind, str] = {
     "glucose_mgdl": "Readings",
     "carbs_g": "Meals",
@@ -61,7 +44,7 @@ def write_results(
     build = Build.of(build)
     report = Report(
         "Forecasts on recorded glucose",
-        "The firmware's estimator in shadow: told of every dose and meal, and giving none",
+        "The firmware in shadow: it is told of every meal and dose, and gives no insulin itself",
         unit or forecasts[0].record.unit,
     )
     _errors(report, forecasts)
@@ -78,12 +61,9 @@ def write_results(
 
     results = Results(out)
     report.write(results.path("report.html"))
-    for name, decimals, frames in (
-        ("forecasts.csv", 2, {each.record.label: each.frame() for each in forecasts}),
-        ("decisions.csv", 3, {each.record.label: each.decisions for each in forecasts}),
-    ):
-        table = pd.concat(frames, names=["record"]).droplevel(1).round(decimals)
-        table.rename(index=csv_cell).to_csv(results.path(name))
+    labels = [each.record.label for each in forecasts]
+    _write_csv(results.path("forecasts.csv"), labels, [each.frame().round(2) for each in forecasts])
+    _write_csv(results.path("decisions.csv"), labels, [x.decisions.round(3) for x in forecasts])
     results.write_summary("forecast", summarise(forecasts))
 
 
@@ -91,6 +71,17 @@ def score_rows(forecasts: Sequence[Forecast]) -> dict[str, dict[str, float]]:
     """Each person's scores, and everyone's if there are several."""
     rows = {each.record.label: mean_scores([each]) for each in forecasts}
     return rows | ({"Mean": mean_scores(forecasts)} if len(forecasts) > 1 else {})
+
+
+def _write_csv(path: Path, labels: Sequence[str], frames: Sequence[pd.DataFrame]) -> None:
+    """Ten years are millions of rows, which Arrow writes ten times as fast as pandas."""
+    options = csv.WriteOptions(include_header=False, quoting_style="none")
+    with path.open("wb") as file:
+        file.write(",".join(["record", *frames[0]]).encode() + b"\n")
+        for label, frame in zip(labels, frames, strict=True):
+            table = pa.table({name: pa.array(frame[name]) for name in frame})
+            records = pa.repeat(csv_cell(label), len(frame))
+            csv.write_csv(table.add_column(0, "record", records), file, options)
 
 
 def _errors(report: Report, forecasts: Sequence[Forecast]) -> None:
@@ -127,31 +118,7 @@ def _errors(report: Report, forecasts: Sequence[Forecast]) -> None:
         f"The last scored day of {forecasts[0].record.label}. "
         "Each forecast is drawn at the time that it foretold."
     )
-    with report.figure(caption, len(HORIZONS), height_in=4.4, sharex=True, sharey=True) as panels:
-        for axes, horizon in zip(panels, HORIZONS, strict=True):
-            _draw_day(axes, forecasts[0], horizon)
-        for axes in panels:
-            glucose_axis(axes, report.unit)
-        panels[0].set_xlabel("")
-        legend(panels[0])
-
-
-def _draw_day(axes: Any, forecast: Forecast, horizon: int) -> None:
-    pairs, wall = forecast.pairs[horizon], forecast.record.clock.wall
-    last = max(each.minute.max(initial=0) + h for h, each in forecast.pairs.items())
-    first = max(last - MINUTES_PER_DAY, forecast.feed.minutes[0])
-    minutes, mgdl = forecast.record.series("glucose_mgdl")
-    shown = (minutes >= first) & (minutes <= last)
-    axes.plot(wall(minutes[shown]), mgdl[shown], ".", color=INK, markersize=2.5, label="Reading")
-    shown = pairs.minute + horizon >= first
-    lines = np.array([wall(pairs.minute + horizon), pairs.forecast_mgdl, pairs.spread_mgdl])
-    gaps = np.flatnonzero(np.diff(pairs.minute[shown]) > 35) + 1
-    at, told, spread = np.insert(lines[:, shown], gaps, np.nan, axis=1)
-    axes.plot(at, told, color=BLUE, label="Forecast")
-    band = {"color": BLUE, "alpha": 0.18, "linewidth": 0, "label": "Stated 90% spread"}
-    axes.fill_between(at, told - spread, told + spread, **band)
-    time_axis(axes, wall(first), wall(last))
-    axes.set_title(f"{horizon} minutes ahead")
+    report.drawing(forecasts_figure(forecasts[0], report.unit), caption)
 
 
 def _trust(report: Report, forecasts: Sequence[Forecast]) -> None:
@@ -160,9 +127,7 @@ def _trust(report: Report, forecasts: Sequence[Forecast]) -> None:
         "Clarke's error grid, with every scored forecast; darker is more. A: within 20%. "
         "B: harmless. C: needless treatment. D: a missed low or high. E: the opposite treatment."
     )
-    with report.figure(caption, columns=len(HORIZONS), height_in=4.2) as panels:
-        for axes, horizon in zip(panels, HORIZONS, strict=True):
-            _draw_grid(axes, forecasts, horizon, report.unit)
+    report.drawing(grids_figure(forecasts, report.unit), caption)
     mean = mean_scores(forecasts)
     report.table(
         ["Horizon", *(f"Zone {zone}" for zone in ZONES)],
@@ -201,7 +166,8 @@ def _warnings(report: Report, forecasts: Sequence[Forecast]) -> None:
     caption = (
         f"A low spans 15 minutes of scored readings below {report.glucose(LOW_MGDL)}. (The events "
         "further down are counted on the whole record, at even steps.) It was warned of if the "
-        f"alarm was on in the {WARNING_MINUTES} minutes before; notice is the median. A warning is "
+        f"alarm was on in the {WARNING_MINUTES} minutes before. Notice is a person's median, or "
+        "the mean of those. A warning is "
         f"false if no low reading follows within {WARNING_MINUTES} minutes, even if it was "
         f"averted. The plain alarm is any reading below {report.glucose(BASELINE_ALARM_MGDL)}."
     )
@@ -216,20 +182,11 @@ def _decisions(report: Report, forecasts: Sequence[Forecast]) -> None:
         "decisions.csv has every step."
     )
     drawn = forecasts[:_MOST_DRAWN]
-    day = drawn[0].decisions.tail(STEPS_PER_DAY)
-    wall = drawn[0].record.clock.wall(day["minute"].to_numpy())
-    caption = f"The last day of {drawn[0].record.label}: insulin in each five minutes."
-    with report.figure(caption, 2, height_in=4.0, sharex=True) as (above, below):
-        above.plot(wall, day["glucose_mgdl"], ".", color=INK, markersize=2.5, label="Reading")
-        alarmed = day["glucose_mgdl"].where(day["alarms"] != "")
-        above.plot(wall, alarmed, "o", color=RED, markersize=3, label="With an alarm")
-        glucose_axis(above, report.unit)
-        below.step(wall, day["given_u"], where="post", color=ORANGE, label="Given")
-        below.step(wall, day["asked_u"], where="post", color=BLUE, label="Asked for")
-        below.set_ylabel("Insulin (U)")
-        time_axis(below, wall[0], wall[-1])
-        legend(above)
-        legend(below)
+    caption = (
+        f"The last day of {drawn[0].record.label}: insulin in each five minutes, on a scale of "
+        "square roots so that basal shows beside boluses."
+    )
+    report.drawing(decisions_figure(drawn[0], report.unit), caption)
 
     totals = [summarise_decisions(each.decisions) for each in drawn]
     labels = [each.record.label for each in drawn]
@@ -241,7 +198,8 @@ def _decisions(report: Report, forecasts: Sequence[Forecast]) -> None:
             ("Steps with none asked for, %", "suspended_pct"),
         )
     ]
-    report.table(["Doses", *labels], rows)
+    caption = "Where the record has no basal rate, the basal setting counts as given."
+    report.table(["Doses", *labels], rows, caption)
     for title, key in (("Reason, % of steps", "reasons_pct"), ("Alarms a day", "alarms_per_day")):
         names = dict.fromkeys(name for each in totals for name in each[key])
         rows = [[name, *(each[key].get(name, 0.0) for each in totals)] for name in names]
@@ -253,30 +211,11 @@ def _learning(report: Report, forecasts: Sequence[Forecast], build: Build) -> No
     rows = []
     for each in forecasts[:_MOST_DRAWN]:
         requests = each.feed.requests[-_LEARNING_DAYS * STEPS_PER_DAY :]
-        sentences = describe_learning(each.feed.settings.therapy, requests, build)
-        rows.append([each.record.label, " ".join(sentences)])
-    caption = f"From the last {_LEARNING_DAYS} days at most, about the settings below. Not advice."
+        # Not its verdicts on each setting: food that nobody logged passes for a need of basal.
+        need, *_ = describe_learning(each.feed.settings.therapy, requests, build)
+        rows.append([each.record.label, need])
+    caption = f"From the last {_LEARNING_DAYS} days at most. Not advice."
     report.table(["Record", "Its estimator's view"], rows, caption)
-
-
-def _draw_grid(axes: Any, forecasts: Sequence[Forecast], horizon: int, unit: GlucoseUnit) -> None:
-    actual = np.concatenate([each.pairs[horizon].actual_mgdl for each in forecasts])
-    told = np.concatenate([each.pairs[horizon].forecast_mgdl for each in forecasts])
-    # Three steps of a sensor that reads in tenths of a mmol/L, so that no stripes appear.
-    edges = np.arange(0.9, _GRID_MGDL + 6, 0.3 * MGDL_PER_UNIT["mmol/L"])
-    counts = np.histogram2d(told.clip(1, _GRID_MGDL), actual.clip(1, _GRID_MGDL), edges)[0]
-    shades = {"cmap": "Blues", "norm": LogNorm(0.2, max(counts.max(), 2)), "interpolation": "none"}
-    axes.imshow(counts, origin="lower", extent=(edges[0], edges[-1]) * 2, **shades)
-    for border in _BORDERS:
-        axes.plot(*np.transpose(border), color=INK, linewidth=0.8)
-    for letter, places in _LETTERS.items():
-        for place in places:
-            axes.text(*place, letter, ha="center", va="center", color=INK, fontsize=11)
-    glucose_axis(axes, unit, _GRID_MGDL, band=False, label="Forecast")
-    axes.set_xticks(axes.get_yticks(), [label.get_text() for label in axes.get_yticklabels()])
-    axes.set(xlim=(0, _GRID_MGDL), ylim=(0, _GRID_MGDL), xlabel=f"Reading ({unit})")
-    axes.set_title(f"{horizon} minutes ahead")
-    axes.grid(visible=False)
 
 
 def _glucose(report: Report, forecasts: Sequence[Forecast]) -> None:
@@ -285,20 +224,12 @@ def _glucose(report: Report, forecasts: Sequence[Forecast]) -> None:
         report.text(f"The first {_MOST_DRAWN} records are shown. summary.json has every one.")
     drawn = forecasts[:_MOST_DRAWN]
     metrics = {each.record.label: each.metrics for each in drawn}
-    with report.figure("Time in each range.", height_in=1 + 0.35 * len(drawn)) as axes:
-        range_bars(axes, metrics, report.unit)
-    columns = min(len(drawn), 2)
-    rows = -(-len(drawn) // columns)
-    caption = "Ambulatory glucose profile: every day of the record, by the clock."
-    with report.figure(caption, rows, columns, 0.5 + 2.3 * rows, squeeze=False) as panels:
-        for axes, each in zip(panels.flat, drawn, strict=False):
-            minutes, mgdl = evenly(each.record)
-            counts = profile_counts(each.record.clock.wall(minutes), mgdl)
-            draw_profile(axes, counts, report.unit, top_mgdl=400)
-            axes.set_title(each.record.label)
-        for axes in panels.flat[len(drawn) :]:
-            axes.remove()
-        legend(panels[0, -1])
+    add_range_bars(report, metrics, "Time in each range.")
+    counts = {}
+    for record in (each.record for each in drawn):
+        minutes, mgdl = evenly(record)
+        counts[record.label] = profile_counts(record.clock.wall(minutes), mgdl)
+    add_profiles(report, counts, "Every day of the record, by the clock.")
     report.metrics_table(metrics)
 
 

@@ -115,7 +115,8 @@ def settings_of(
     origin = f"{CORRECTION_RULE_MGDL} mg/dL over the total daily dose"
     estimate("correction_mgdl_per_u", CORRECTION_RULE_MGDL / daily_u, origin)
     weight_kg = np.clip(daily_u / _DAILY_U_PER_KG, *_WEIGHT_RANGE_KG)
-    estimate("weight_kg", weight_kg, f"the total daily dose at {_DAILY_U_PER_KG} U/kg")
+    origin = "the total daily dose at {} U/kg, within {} to {} kg"
+    estimate("weight_kg", weight_kg, origin.format(_DAILY_U_PER_KG, *_WEIGHT_RANGE_KG))
     try:
         return Settings(Therapy(**values), origins)
     except InputError as error:
@@ -146,9 +147,9 @@ def _fortnight(record: Record, until: float, since: float | None) -> tuple[Doses
     days = int(np.clip(steps / STEPS_PER_DAY + 1 - _WHOLE_DAY_SHARE, 1, ESTIMATED_FROM_DAYS))
     doses = doses_of(record, first, int(np.clip(steps, 1, days * STEPS_PER_DAY)))
     span = f"{days} days" if days > 1 else "day"
-    if since is None or since == logged_span(record)[0]:
+    if record.day_of(first) <= record.day_of(0):
         return doses, f"the first {span}"
-    return doses, f"the {span} from day {record.day_of(since)}"
+    return doses, f"the {span} from day {record.day_of(first)}"
 
 
 def _basal_u_per_day(basal_u: Floats) -> tuple[float, float]:

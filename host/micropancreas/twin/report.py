@@ -1,5 +1,6 @@
 """A twin's files and report. They hold no name from the record, and none of its paths."""
 
+import math
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -11,20 +12,21 @@ from micropancreas_fw.messages import STEP_MINUTES
 from ..metrics import metrics
 from ..records.record import Floats
 from ..report import Report
-from ..report.plots import BLUE, INK, ORANGE, glucose_axis, legend, range_bars, time_axis
+from ..report.ranges import add_range_bars
 from ..results import Results
 from ..scenario.twin import LIKELY
 from ..trial import run_trial
-from ..units import MGDL_PER_UNIT, STEPS_PER_DAY, GlucoseUnit
+from ..units import MGDL_PER_UNIT, GlucoseUnit
+from .figures import FIT_DAYS, fit_figure, replay_figure
 from .fit import Fit
-from .model import RUN_EVERY_STEPS, RUN_STEPS
+from .model import RUN_STEPS
 from .scenario import scenario_of, scenario_text
+from .stretch import Stretch
 
 TWIN_NAME = "twin.toml"
 
-_DAYS_A_ROW = 5
-_MOST_ROWS = 3
-_FIT_DAYS = 3
+_DAYS_A_ROW = 7
+_MOST_ROWS = 4
 _RUN_HOURS = RUN_STEPS * STEP_MINUTES // 60
 
 
@@ -59,13 +61,13 @@ def write_twin(
     }
     report = Report(
         "A twin of a record",
-        f"A virtual patient fitted to its {stretch.days} days from day {stretch.first_day}",
+        f"A virtual patient fitted to {stretch.days} days of it, from day {stretch.first_day}",
         unit or record.unit,
     )
     _headline(report, fit, summary)
+    _inputs(report, stretch, summary["notes"])
     _fit(report, fit)
     _replay(report, fit, replay_mgdl, summary)
-    _inputs(report, fit, summary)
 
     results = Results(out)
     results.path(TWIN_NAME).write_text(scenario_text(fit), encoding="utf-8")
@@ -93,7 +95,7 @@ def _headline(report: Report, fit: Fit, summary: dict[str, Any]) -> None:
             (
                 "Error of the fit",
                 report.error(summary["rmse_mgdl"]),
-                f"{report.unit}; a flat line {flat}",
+                f"{report.unit}; that of a flat line is {flat}",
             ),
             (
                 "Left unexplained",
@@ -112,27 +114,13 @@ def _headline(report: Report, fit: Fit, summary: dict[str, Any]) -> None:
 
 def _fit(report: Report, fit: Fit) -> None:
     report.heading("The fit")
-    twin, steps = fit.twins[LIKELY], fit.model.run_steps
-    minutes, shown = _minutes(fit), slice(_FIT_DAYS * STEPS_PER_DAY)
     caption = (
-        f"The first {_FIT_DAYS} days. Above, the body runs for {_RUN_HOURS} hours from a reading, "
+        f"The first {FIT_DAYS} days. Above, the body runs for {_RUN_HOURS} hours from a reading, "
         "on logged meals and insulin alone; the error of the fit is that of such runs. Below is "
         "what must be added for it to follow the record: unlogged food, exercise, stress, and "
         "whatever the model lacks."
     )
-    with report.figure(caption, 2, height_in=4.6, sharex=True, height_ratios=[2, 1]) as panels:
-        above, below = panels
-        _draw_readings(above, fit, shown)
-        drawn = (steps[0] < shown.stop) & (steps[0] % (RUN_STEPS // 2) < RUN_EVERY_STEPS)
-        lines = above.plot(minutes[steps[:, drawn]], twin.run_mgdl[:, drawn], color=BLUE)
-        for line in lines[:1]:
-            line.set_label("The body alone")
-        glucose_axis(above, report.unit)
-        legend(above)
-        hourly = 60 * twin.residual_mgdl_per_min[shown] / MGDL_PER_UNIT[report.unit]
-        below.fill_between(minutes[shown], hourly, color=ORANGE, linewidth=0)
-        below.set_ylabel(f"Unexplained\n({report.unit} an hour)")
-        time_axis(below, minutes[0], minutes[shown][-1])
+    report.drawing(fit_figure(fit, report.unit), caption)
 
     scale = 1 / MGDL_PER_UNIT[report.unit]
     figures = [each.parameters | fit.scores(name) for name, each in fit.twins.items()]
@@ -155,51 +143,46 @@ def _fit(report: Report, fit: Fit) -> None:
             ),
         )
     ]
-    caption = "The twin at three strengths of insulin. A trial runs them all, and shows the range."
+    caption = (
+        "The twin at three strengths of insulin, the fall in glucose for each unit. A trial runs "
+        "them all. The 1800 rule puts that fall at 1800 mg/dL over the daily dose."
+    )
     report.table(["Parameter", *fit.twins], rows, caption)
 
 
 def _replay(report: Report, fit: Fit, replay_mgdl: Floats, summary: dict[str, Any]) -> None:
     report.heading("The replay beside what was lived")
-    rows = min(-(-fit.stretch.days // _DAYS_A_ROW), _MOST_ROWS)
     caption = (
         "The twin in the simulator, given the recorded insulin. It follows the readings to within "
         f"{report.error(summary['replay_rmse_mgdl'])} {report.unit} (RMSE) because what was "
         "unexplained is added back. That checks the file, and says nothing of the what-ifs."
     )
-    minutes = _minutes(fit)
-    with report.figure(
-        caption, rows, height_in=0.5 + 1.9 * rows, sharey=True, squeeze=False
-    ) as panels:
-        for axes, steps in zip(
-            panels.flat, np.array_split(np.arange(len(minutes)), rows), strict=True
-        ):
-            _draw_readings(axes, fit, steps)
-            axes.plot(minutes[steps], replay_mgdl[steps], color=BLUE, linewidth=0.8, label="Replay")
-            time_axis(axes, minutes[steps[0]], minutes[steps[-1]])
-        for axes in panels.flat:
-            glucose_axis(axes, report.unit)
-        legend(panels[0, 0])
+    steps = len(replay_mgdl)
+    row_steps = math.ceil(steps / min(math.ceil(fit.stretch.days / _DAYS_A_ROW), _MOST_ROWS))
+    for first in range(0, steps, row_steps):
+        shown = slice(first, first + row_steps)
+        figure = replay_figure(fit.stretch, replay_mgdl, report.unit, shown)
+        report.drawing(figure, "The replay, continued." if first else caption)
     columns = {"Lived": summary["lived"], "Replayed": summary["replayed"]}
-    with report.figure("Time in each range, where there were readings.", height_in=1.7) as axes:
-        range_bars(axes, columns, report.unit)
+    add_range_bars(report, columns, "Time in each range, where there were readings.")
     report.metrics_table(columns)
 
 
-def _inputs(report: Report, fit: Fit, summary: dict[str, Any]) -> None:
-    record = fit.stretch.record
+def _inputs(report: Report, stretch: Stretch, notes: Iterable[str]) -> None:
+    record = stretch.record
     report.heading("What was read")
-    report.text(f"Read: {', '.join(record.sources)}.")
-    for note in (*summary["notes"], *(f"Left out: {what}" for what in record.drops.describe())):
+    daily = (
+        each.sum() / stretch.days for each in (stretch.carbs_g, stretch.bolus_u, stretch.basal_u)
+    )
+    report.table(
+        ["Days", "Readings", "Carbs, g a day", "Boluses, U a day", "Basal, U a day"],
+        [[stretch.days, f"{stretch.read.sum():,}", *daily]],
+        "A twin is only as good as its record: check these against what the person took.",
+    )
+    report.text(f"Read as: {', '.join(record.sources)}.")
+    for note in (*notes, *(f"Left out: {what}" for what in record.drops.describe())):
         report.text(note)
-    caption = "What a controller is told. Edit them under [therapy]; the body stays the same."
-    report.table(["Setting", "Value", "From"], fit.stretch.settings.rows(report.unit), caption)
-
-
-def _minutes(fit: Fit) -> Floats:
-    return fit.stretch.clock_minute + STEP_MINUTES * np.arange(len(fit.stretch.read), dtype=float)
-
-
-def _draw_readings(axes: Any, fit: Fit, steps: Any) -> None:
-    read = np.where(fit.stretch.read, fit.stretch.glucose_mgdl, np.nan)
-    axes.plot(_minutes(fit)[steps], read[steps], ".", color=INK, markersize=2, label="Reading")
+    caption = (
+        "The settings that a controller is told. Edit them in twin.toml; the body stays the same."
+    )
+    report.table(["Setting", "Value", "From"], stretch.settings.rows(report.unit), caption)

@@ -1,0 +1,28 @@
+"""A timeline's panel of sensor readings, over the target range."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..targets import HIGH_MGDL, LOW_MGDL
+from ..units import GlucoseUnit
+from .drawing import DOT, Limits
+from .scales import GREEN, INK, glucose_ticks
+from .timeline import Panel, Timeline
+
+
+def readings_panel(
+    timeline: Timeline,
+    unit: GlucoseUnit,
+    height: float,
+    limits_mgdl: Limits,
+    readings: tuple[ArrayLike, ArrayLike],
+) -> Panel:
+    """`readings` are minutes and mg/dL. Those outside the timeline are left off."""
+    ticks = glucose_ticks(*limits_mgdl, unit, band=True)
+    panel = Panel(timeline, f"Glucose ({unit})", height, limits_mgdl, ticks)
+    first, last = timeline.minutes
+    panel.bars([first], [last], ([LOW_MGDL], [HIGH_MGDL]), GREEN, opacity=0.1)
+    minutes, mgdl = map(np.asarray, readings)
+    shown = (minutes >= first) & (minutes <= last)
+    panel.marks(minutes[shown], mgdl[shown], DOT, INK, "Reading")
+    return panel
