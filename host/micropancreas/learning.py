@@ -1,80 +1,116 @@
-"""What the firmware's estimator has learned about a patient's settings, in plain words."""
+"""What a patient's doses show about their settings, read as a clinician reads a pump's history."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from micropancreas_fw import messages, sections
-from micropancreas_fw.policy import estimator, history
+from micropancreas_fw import messages
 
-from .device.packing import Words
+from .device.daily import by_minute
 from .device.therapy import Therapy
-from .units import STEPS_PER_DAY
+from .targets import HIGH_MGDL
+from .units import MINUTES_PER_DAY
 
-_LEAST_STEPS = 2 * STEPS_PER_DAY
-_LEAST_SEEN_SHARE = 0.6  # Of the last day's steps.
-_LEAST_MEAL_SHARE = 0.15  # Of the daily dose: any less says nothing about the carb ratio.
-_NOTABLE = 1.25  # With right settings, the estimates scatter about this much.
-_HELD_MGDL = 120
+_LEAST_DAYS, _MOST_DAYS = 2, 14
+_MOST_GAP_MINUTES = 15
+_DIGESTED_MINUTES = 6 * 60
+_FAST_MINUTES = 2 * 60, 16 * 60  # Any longer, and a meal has probably gone unannounced.
+_LEAST_FASTS = 3
+_END_READINGS = 3  # Averaged at each end of a fast.
+_LEAST_MEAL_SHARE = 0.15  # Of all insulin: any less says nothing about the carb ratio.
+_CORRECTION_RULE_MGDL = 1800  # The patient's own correction factor may be one of the wrong ones.
+_NOTABLE = 1.25
+
+
+class Factor(NamedTuple):
+    """The insulin that was needed, over what a setting gives."""
+
+    likely: float
+    margin: float
+    """Two standard errors."""
 
 
 @dataclass(frozen=True)
 class Learned:
-    """Each factor is the insulin that the patient needs, over what the setting gives."""
-
+    days: float
     daily_u: float
-    """What would hold 120 mg/dL on the meals of late; with no factors, what was given of late."""
-    basal_factor: float | None
-    meal_factor: float | None
+    basal: Factor | None = None
+    meals: Factor | None = None
 
 
-def learned(therapy: Therapy, memory: Words) -> Learned | None:
-    """From a row of `FirmwareBatch.memory`. None until it has seen enough readings."""
-    from .device.lanes import section
+def learned(therapy: Therapy, requests: ArrayLike) -> Learned | None:
+    """From the firmware's request words, step by step. None if there are too few.
 
-    past = section(memory, sections.HISTORY)
-    theta = section(memory, sections.MODEL)[estimator.THETA_Q11 :][: estimator.TERMS] / 2**11
-    by_insulin, by_meals, offset = map(sum, np.split(theta, [history.STAGES, 2 * history.STAGES]))
-    if past[history.AGE_Q20] / 2**20 < _LEAST_SEEN_SHARE:
+    The basal need is the median over fasts that stay in range. All other insulin went on meals.
+    """
+    words = np.asarray(requests, float).reshape(-1, messages.REQUEST_WORDS).T
+    minute = words[messages.MINUTE]
+    span_minutes = np.diff(minute, prepend=minute[:1] - messages.STEP_MINUTES)
+    known = (span_minutes <= _MOST_GAP_MINUTES) & (words[messages.UNREPORTED] == 0)
+    known &= minute > minute[-1:] - _MOST_DAYS * MINUTES_PER_DAY
+    days = span_minutes[known].sum() / MINUTES_PER_DAY
+    if days < _LEAST_DAYS:
         return None
-    rate_u_a_day = therapy.total_daily_u * STEPS_PER_DAY / history.RATES_A_DAY
-    meals_u = rate_u_a_day * past[history.RATES_Q9 + history.DAY_MEALS_MU_Q8] / 2**9
-    # Food that is not announced cannot be told from a need for more basal.
-    if meals_u < _LEAST_MEAL_SHARE * therapy.total_daily_u or not by_insulin < 0 < by_meals:
-        extra_u = rate_u_a_day * past[history.RATES_Q9 + history.DAY_INSULIN_MU_Q8] / 2**9
-        return Learned(float(therapy.daily_basal_u + extra_u), None, None)
-    fasting_u = rate_u_a_day * (np.log2(_HELD_MGDL / 128) - offset) / by_insulin
-    fasting_u, meal_factor = max(therapy.daily_basal_u + fasting_u, 0), -by_meals / by_insulin
-    basal_factor = float(fasting_u / therapy.daily_basal_u) if therapy.daily_basal_u else None
-    return Learned(float(fasting_u + meal_factor * meals_u), basal_factor, float(meal_factor))
+    clock_minute = words[messages.CLOCK_MINUTE].astype(int)
+    # A step reports the insulin of the minutes before it.
+    basal_u_per_h = by_minute([therapy], "basal_u_per_h")[clock_minute - messages.STEP_MINUTES, 0]
+    ratio_g_per_u = by_minute([therapy], "carb_ratio_g_per_u")[clock_minute, 0]
+    given_u, basal_u = words[messages.DELIVERED_MU] / 1000, basal_u_per_h * span_minutes / 60
+    meals_u = (words[messages.CARBS_DG] - words[messages.RETRACTED_DG]) / 10 / ratio_g_per_u
+    all_given_u, all_basal_u, all_meals_u = (u[known].sum() for u in (given_u, basal_u, meals_u))
+
+    # Insulin that glucose's change shows to have been lacking counts as needed.
+    u_per_mgdl = all_given_u / days / _CORRECTION_RULE_MGDL
+    factors = [
+        (given_u[fast].sum() + change_mgdl * u_per_mgdl) / basal_u[fast].sum()
+        for fast, change_mgdl in _fasts(words, known)
+        if basal_u[fast].any()
+    ]
+    if len(factors) < _LEAST_FASTS or all_meals_u <= _LEAST_MEAL_SHARE * all_given_u:
+        return Learned(days, all_given_u / days)
+    basal = Factor(float(np.median(factors)), 2 * np.std(factors, ddof=1) / np.sqrt(len(factors)))
+    left_u = max(all_given_u - basal.likely * all_basal_u, 0)
+    meals = Factor(left_u / all_meals_u, basal.margin * all_basal_u / all_meals_u)
+    return Learned(days, all_given_u / days, basal, meals)
 
 
-def describe_learning(therapy: Therapy, requests: Any, weights: Any = None) -> list[str]:
-    """Some sentences on what the shipped policy learns from these requests, in order."""
-    if len(requests) < _LEAST_STEPS:
-        return ["The controller needs two days to learn anything about a patient's settings."]
-    # Only now, so that a short run starts without numba.
-    from .firmware import FirmwareBatch
+def _fasts(words: np.ndarray, known: np.ndarray) -> list[tuple[slice, float]]:
+    """The steps from when each meal is digested until the next, and how glucose changed in them."""
+    minute, glucose_mgdl = words[messages.MINUTE], words[messages.GLUCOSE_MGDL]
+    ate = np.flatnonzero(words[messages.CARBS_DG] + words[messages.RESCUE_DG])
+    starts = np.searchsorted(minute, minute[ate[:-1]] + _DIGESTED_MINUTES)
+    fasts = []
+    for start, stop in zip(starts, ate[1:], strict=True):
+        fast = slice(start, stop)
+        seen_mgdl = glucose_mgdl[fast][glucose_mgdl[fast] != messages.NO_READING]
+        if len(seen_mgdl) < 2 * _END_READINGS or seen_mgdl.max() > HIGH_MGDL:
+            continue
+        if known[fast].all() and _FAST_MINUTES[0] <= np.ptp(minute[fast]) <= _FAST_MINUTES[1]:
+            change_mgdl = seen_mgdl[-_END_READINGS:].mean() - seen_mgdl[:_END_READINGS].mean()
+            fasts.append((fast, change_mgdl))
+    return fasts
 
-    batch = FirmwareBatch([therapy], weights)
-    batch.replay(np.clip(requests, *np.transpose(messages.REQUEST_RANGES)))
-    found = learned(therapy, batch.memory[0])
+
+def describe_learning(therapy: Therapy, requests: ArrayLike) -> list[str]:
+    """The same in plain words."""
+    found = learned(therapy, requests)
     if found is None:
-        return ["The controller has seen too few trusted readings to judge the settings."]
-    sentences = [f"This patient seems to need about {found.daily_u:.0f} U of insulin a day."]
-    if found.meal_factor is None:
-        return [*sentences, "Too few meals were announced to judge the basal rate or carb ratio."]
-    if found.basal_factor is not None:
-        sentences.append(_verdict("The basal rate", found.basal_factor, "low", "high", "fasting"))
-    sentences.append(_verdict("The carb ratio", found.meal_factor, "weak", "strong", "a meal"))
-    return [*sentences, "These are a simple model's estimates, and can be a third out."]
+        return [f"It takes {_LEAST_DAYS} days of doses to say anything about the settings."]
+    total = f"Over {found.days:.0f} days, this patient took {found.daily_u:.0f} U of insulin a day."
+    if found.basal is None or found.meals is None:
+        return [total, "There were too few announced meals and calm fasts to judge the settings."]
+    return [
+        total,
+        _verdict("Fasting", "the basal rate", found.basal, "low", "high"),
+        _verdict("Meals and corrections", "the carb ratio", found.meals, "weak", "strong"),
+    ]
 
 
-def _verdict(setting: str, factor: float, short: str, over: str, need: str) -> str:
-    if 1 / _NOTABLE <= factor <= _NOTABLE:
-        return f"{setting} looks about right."
-    way, change = (short, "more") if factor > 1 else (over, "less")
-    return (
-        f"{setting} looks too {way}: {need} seems to take {abs(factor - 1):.0%} {change} insulin."
-    )
+def _verdict(need: str, setting: str, factor: Factor, short: str, over: str) -> str:
+    least, most = max(factor.likely - factor.margin, 0), factor.likely + factor.margin
+    took = f"{need} took {least:.1f} to {most:.1f} times what {setting} gives"
+    if least > _NOTABLE or most < 1 / _NOTABLE:
+        return f"{took}, so {setting} looks too {short if least > 1 else over}."
+    return f"{took}."

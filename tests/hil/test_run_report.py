@@ -41,5 +41,5 @@ def test_a_report_shows_targets_rescues_and_retractions(board):
 
 
 def test_a_report_says_what_was_learned_of_a_wrong_setting(board):
-    scenario = load_scenario("standard").changed(therapy={"carb_ratio_factor": 2})
-    assert "The carb ratio looks too weak" in run_scenario(board, scenario).report().html()
+    scenario = load_scenario("standard").changed(therapy={"basal_factor": 0.5})
+    assert "the basal rate looks too low" in run_scenario(board, scenario).report().html()

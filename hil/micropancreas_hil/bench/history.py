@@ -74,7 +74,7 @@ class History:
             return []
         if steps_with(self.trace["alarms"], "history_lost").any():
             return ["The board lost what it had learned when its saved state was damaged."]
-        return describe_learning(self.therapy, self.requests, build)
+        return describe_learning(self.therapy, self.requests)
 
     def when(self, minute: int) -> str:
         return when(self.scenario, minute)

@@ -212,7 +212,7 @@ def _learning(report: Report, forecasts: Sequence[Forecast], build: Build) -> No
     for each in forecasts[:_MOST_DRAWN]:
         requests = each.feed.requests[-_LEARNING_DAYS * STEPS_PER_DAY :]
         # Not its verdicts on each setting: food that nobody logged passes for a need of basal.
-        need, *_ = describe_learning(each.feed.settings.therapy, requests, build)
+        need, *_ = describe_learning(each.feed.settings.therapy, requests)
         rows.append([each.record.label, need])
     caption = f"From the last {_LEARNING_DAYS} days at most. Not advice."
     report.table(["Record", "Its estimator's view"], rows, caption)

@@ -1,29 +1,29 @@
-"""Control over 91 days, and what the estimator learns of wrong settings and of a change."""
+"""Control over 91 days, and what the doses show of wrong settings."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from micropancreas.firmware import FirmwareBatch
-from micropancreas.learning import Learned, learned
+from micropancreas.learning import learned
 from micropancreas.patients import load_cohort
 from micropancreas.scenario import load_scenario
 from micropancreas.sim import Simulation
 from micropancreas.trial import run_trial
+from micropancreas.units import STEPS_PER_DAY
 from micropancreas_fw import messages
 
 from ..markdown import table
 from .control import SHARES, shares
 
 _SEEDS = 5
-_CASES: dict[str, dict[str, Any]] = {
-    "Right settings": {},
-    "Basal × 0.7": {"therapy": {"basal_factor": 0.7}},
-    "Basal × 1.3": {"therapy": {"basal_factor": 1.3}},
-    "Carb ratio × 0.7": {"therapy": {"carb_ratio_factor": 0.7}},
-    "Carb ratio × 1.3": {"therapy": {"carb_ratio_factor": 1.3}},
-    "Insulin 30% weaker from day 6": {"sensitivity": {"changes": [{"day": 6, "factor": 0.7}]}},
+_LIVES = ("simglucose", "standard"), ("cambridge", "outpatient"), ("cambridge", "lived")
+_CASES: dict[str, dict[str, float]] = {
+    "The patient's own": {},
+    "Basal × 0.7": {"basal_factor": 0.7},
+    "Basal × 1.3": {"basal_factor": 1.3},
+    "Carb ratio × 0.7": {"carb_ratio_factor": 0.7},
+    "Carb ratio × 1.3": {"carb_ratio_factor": 1.3},
 }
 
 
@@ -34,22 +34,30 @@ def measure(data: Path | None) -> str:
         means = {key: result.weeks["firmware"][key].mean(axis=(0, 1)) for key in SHARES}
         cells = [shares({key: means[key][week] for key in SHARES}) for week in (0, 1, -1)]
         weeks.append([f"`{scenario}`", *cells])
-    rows = []
-    for name, changes in _CASES.items():
-        found = learned_in_a_week(**changes)
-        factors = np.array([[each.basal_factor, each.meal_factor] for each in found], float)
-        spans = np.nanpercentile(factors, [50, 10, 90], axis=0).T
-        rows.append([name, *("{:.2f} ({:.2f}–{:.2f})".format(*span) for span in spans)])
+    rows = [
+        [name, *(_factors(cohort, life, therapy) for cohort, life in _LIVES)]
+        for name, therapy in _CASES.items()
+    ]
     return "\n\n".join(
         [
             table(["Scenario", "Week 1", "Week 2", "Week 13"], weeks),
-            table(["After a week of", "Basal needed, over set", "Bolus needed, over set"], rows),
+            table(["Settings", *(f"`{cohort}`, `{life}`" for cohort, life in _LIVES)], rows),
         ]
     )
 
 
-def learned_in_a_week(**changes: Any) -> list[Learned]:
-    told = Simulation(load_cohort("simglucose"), load_scenario("standard").changed(**changes))
-    batch = FirmwareBatch(told.therapies)
-    list(told.traces(lambda: batch.step(told.requests)[:, messages.INSULIN_MU] / 1000))
-    return list(filter(None, map(learned, told.therapies, batch.memory)))
+def _a_week_of_requests(told: Simulation) -> np.ndarray:
+    """[patient, step, word], under the firmware."""
+    batch, requests = FirmwareBatch(told.therapies), []
+    for _ in range(7 * STEPS_PER_DAY):
+        requests.append(told.requests.copy())
+        told.step(batch.step(told.requests)[:, messages.INSULIN_MU] / 1000)
+    return np.swapaxes(requests, 0, 1)
+
+
+def _factors(cohort: str, life: str, therapy: dict[str, float]) -> str:
+    scenario = load_scenario(life).changed(therapy={"error_sd": 0, **therapy})
+    told = Simulation(load_cohort(cohort), scenario)
+    found = map(learned, told.therapies, _a_week_of_requests(told))
+    likely = [(x.basal.likely, x.meals.likely) for x in found if x and x.basal and x.meals]
+    return "{:.2f} / {:.2f}".format(*np.median(likely, axis=0))

@@ -9,6 +9,7 @@ from micropancreas.device.weights import hash_text
 from micropancreas.report import Report
 from micropancreas.results import Results
 from micropancreas.trial import run_trial
+from micropancreas.trial.headline import harm_warnings
 from micropancreas.trial.report import add_metrics
 
 from .train import Trained
@@ -39,6 +40,8 @@ def write(results: Results, trained: Trained, seed: int, steps: int) -> dict[str
     rows = [(label, f"{trained.errors[key]:.5f}") for key, label in _ERRORS.items()]
     report.table(["Quantity", "Error"], rows)
     report.heading("The standard trial on the built-in cohort")
+    for line in harm_warnings(trial):
+        report.warning(line)
     add_metrics(report, trial)
     report.repeat(
         ["micropancreas", "train", "--seed", seed, "--steps", steps], {"Weights": weights_hash}
