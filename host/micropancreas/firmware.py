@@ -1,6 +1,7 @@
 """The firmware's own integer code, for use on the host: one controller, or many at once."""
 
 import warnings
+from array import array
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,10 +11,10 @@ import numpy as np
 
 from micropancreas_fw import messages
 
-from .device.batches import CompiledBatch, PlainBatch, PolicyTally
+from .device.batches import PlainBatch, PolicyBatch, PolicyTally
 from .device.build import Build
-from .device.compiled import Words
 from .device.decision import FURTHER_WORDS, Decision, refusal_error, request_words
+from .device.packing import Words
 from .device.therapy import Therapy
 from .device.weights import SHIPPED_WEIGHTS, ablate
 from .errors import InputError
@@ -47,14 +48,7 @@ class FirmwareBatch:
         self.weights = ablate(build.words, without) if without else build.words
         self._lanes = len(therapies)
         self._messages = build.module("messages")
-        self._batch: Any = None
-        if compiled and not build.own_policy:
-            try:
-                self._batch = CompiledBatch(build, self.weights, self._lanes)
-            except InputError as error:
-                message = f"{build.label} runs in CPython, which is far slower: {error}"
-                warnings.warn(message, RuntimeWarning, stacklevel=2)
-        self._batch = self._batch or PlainBatch(build, self.weights, seeds or [1] * self._lanes)
+        self._batch = _batch_for(build, self.weights, seeds or [1] * self._lanes, compiled)
         for lane, therapy in enumerate(therapies):
             self.configure(therapy, lane)
 
@@ -180,6 +174,27 @@ class FirmwareController:
                 message = f"scheduled basal stands in for the policy: {self.policy_failure}"
                 warnings.warn(message, PolicyWarning, stacklevel=2)
         return self._last[1]
+
+
+def _batch_for(build: Build, weights: Words, seeds: Sequence[int], compiled: bool) -> Any:
+    """The compiler is slow to load, and so is imported only where it is used."""
+    if build.own_policy:
+        # One patient's guard takes less time in CPython than loading its compiled copy does.
+        if compiled and build.tree.is_stock and len(seeds) > 1:
+            from .device.guard import CompiledGuardedController
+
+            return PolicyBatch(build, CompiledGuardedController, seeds)
+        return PolicyBatch(build, build.module("user.guarded").GuardedController, seeds)
+    if compiled:
+        from .device.compiled_batch import CompiledBatch
+
+        try:
+            return CompiledBatch(build, weights, len(seeds))
+        except InputError as error:
+            message = f"{build.label} runs in CPython, which is far slower: {error}"
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
+    words = array("i", weights.tobytes())
+    return PlainBatch([build.module("controller").Controller(words) for _ in seeds])
 
 
 def _widened(requests: Words, words: int) -> Words:

@@ -126,7 +126,7 @@ class GuardedController(Controller):
 
     def _decide(self) -> int:
         request, answer = self.request, self.answer
-        refusal = begin(request, self.state)
+        refusal = self._begin()
         if refusal:
             return refusal
         self._follow(request)
@@ -136,7 +136,7 @@ class GuardedController(Controller):
             self.prepare()
             proposal = None if self._stopped else self._attempt(self._ask)
         dose_mu, forecast = proposal or (self.state[sections.INTAKE][intake.BASAL_MU], ())
-        submit(request, answer, self.state, dose_mu, self._reading_mgdl)
+        self._submit(dose_mu, self._reading_mgdl)
         # Only now, so that the guard reads nothing of the policy's but its dose.
         for horizon, glucose_mgdl in enumerate(forecast):
             answer[messages.FORECAST_MGDL + horizon] = glucose_mgdl
@@ -146,6 +146,14 @@ class GuardedController(Controller):
                 answer[messages.REASON] = messages.POLICY_FAILED
         self._dose_mu = answer[messages.INSULIN_MU]
         return 0
+
+    # The guard's two halves, which the host replaces with compiled copies.
+
+    def _begin(self) -> int:
+        return begin(self.request, self.state)
+
+    def _submit(self, dose_mu: int, reading_mgdl: int) -> None:
+        submit(self.request, self.answer, self.state, dose_mu, reading_mgdl)
 
     def _follow(self, request: ptr32) -> None:
         minute = request[messages.MINUTE]

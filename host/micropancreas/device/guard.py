@@ -1,6 +1,8 @@
 """The firmware's guard alone, compiled, around doses from anywhere, such as an agent's actions."""
 
+from array import array
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,11 +12,11 @@ from micropancreas_fw.user import guarded
 
 from .. import jit
 from ..errors import InputError
-from .batches import CompiledBatch
 from .build import Build
 from .compiled import Words, compile_firmware, pointer
+from .compiled_batch import CompiledBatch
 from .decision import refusal_error
-from .lanes import LANE_WORDS, state_of
+from .lanes import section, state_of
 from .therapy import Therapy
 
 _RANGES = np.array(controller.RANGES, np.int32)
@@ -24,18 +26,53 @@ _submit = compile_firmware(guarded.submit)
 
 
 @jit.kernel
+def _begin_row(row: Words, request: Words) -> int:
+    """Returns 0 or a refusal."""
+    asked = pointer(request, 0)
+    if not _in_range(asked, pointer(_RANGES, 0)):
+        return messages.BAD_REQUEST
+    return _begin(asked, state_of(pointer(row, 0)))
+
+
+@jit.kernel
+def _submit_row(row: Words, request: Words, answer: Words, dose_mu: int, reading_mgdl: int) -> None:
+    state = state_of(pointer(row, 0))
+    _submit(pointer(request, 0), pointer(answer, 0), state, dose_mu, reading_mgdl)
+
+
+@jit.kernel
 def _limit_rows(
     memory: Words, readings_mgdl: Words, requests: Words, doses_mu: Words, answers: Words
 ) -> int:
     """Returns how many lanes were answered."""
     for lane in range(len(requests)):
-        request, state = pointer(requests[lane], 0), state_of(pointer(memory, lane * LANE_WORDS))
-        if not _in_range(request, pointer(_RANGES, 0)) or _begin(request, state):
+        row, request = memory[lane], requests[lane]
+        if _begin_row(row, request):
             return lane
         if request[messages.GLUCOSE_MGDL] != messages.NO_READING:
             readings_mgdl[lane] = request[messages.GLUCOSE_MGDL]
-        _submit(request, pointer(answers[lane], 0), state, doses_mu[lane], readings_mgdl[lane])
+        _submit_row(row, request, answers[lane], doses_mu[lane], readings_mgdl[lane])
     return len(requests)
+
+
+class CompiledGuardedController(guarded.GuardedController):
+    """The firmware's controller for a user's policy, with the guard's share of a step compiled."""
+
+    def __init__(self, weights: "array[int]", runner: Any) -> None:
+        super().__init__(weights, runner)
+        self._row = np.concatenate(self.state)
+        self.state = tuple(section(self._row, at).data for at in range(len(self.state)))  # type: ignore[misc]
+        self._request = np.frombuffer(self.request, np.int32)
+        self._answer = np.frombuffer(self.answer, np.int32)
+
+    def step(self) -> int:
+        return self._decide()  # `_begin` checks the request's ranges.
+
+    def _begin(self) -> int:
+        return _begin_row(self._row, self._request)
+
+    def _submit(self, dose_mu: int, reading_mgdl: int) -> None:
+        _submit_row(self._row, self._request, self._answer, dose_mu, reading_mgdl)
 
 
 class Guard:

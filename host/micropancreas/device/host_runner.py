@@ -1,11 +1,13 @@
 """Running a user's policy in this process: building it, and stopping it if it hangs."""
 
+import math
 import signal
 import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,7 @@ from .therapy import Therapy
 
 LIMIT_S = 5.0
 """Longer than a board's, because a busy computer must not pass for a hang."""
-_AGAIN_S = 0.01  # In case the policy catches everything.
+_LOOK_EVERY_S = 0.05
 _AFTER_A_HANG_S = 0.5
 _NOT_THE_USERS = ("micropancreas_fw", str(Path(__file__).parents[1]))
 
@@ -26,34 +28,37 @@ class TimeLimit:
     def __init__(self, overtime: type[BaseException]) -> None:
         self.overtime = overtime
         self._limit_s = LIMIT_S
-        self._deadline_s = float("inf")
-        self._struck = False
+        self._deadline_s = math.inf
+        self._struck = self._has_alarm = False
+
+    @contextmanager
+    def alarm(self) -> Iterator[None]:
+        """Around any number of runs. Only a signal ends a sleep; without one, work is traced."""
+        if threading.current_thread() is not threading.main_thread() or sys.platform == "win32":
+            yield
+            return
+        handler = signal.signal(signal.SIGALRM, self._look)
+        timer = signal.setitimer(signal.ITIMER_REAL, _LOOK_EVERY_S, _LOOK_EVERY_S)
+        self._has_alarm = True
+        try:
+            yield
+        finally:
+            self._has_alarm = False
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.signal(signal.SIGALRM, handler)
+            signal.setitimer(signal.ITIMER_REAL, *timer)
 
     def run(self, work: Callable[[], Any]) -> Any:
-        # Only a signal also ends a sleep, and only the main thread on Unix can have one.
-        main = threading.current_thread() is threading.main_thread()
-        watched = self._under_alarm if main and hasattr(signal, "setitimer") else self._traced
         self._deadline_s, self._struck = time.monotonic() + self._limit_s, False
         try:
-            result = watched(work)
-            if self._struck:
+            result = work() if self._has_alarm else self._traced(work)
+            if self._struck:  # The policy caught it.
                 raise self._error()
             return result
         finally:
+            self._deadline_s = math.inf
             if self._struck:
                 self._limit_s = min(self._limit_s, _AFTER_A_HANG_S)
-
-    def _under_alarm(self, work: Callable[[], Any]) -> Any:
-        handler = signal.signal(signal.SIGALRM, self._look)
-        timer = signal.setitimer(signal.ITIMER_REAL, self._limit_s, _AGAIN_S)
-        try:
-            return work()
-        finally:
-            self._deadline_s = float("inf")
-            signal.setitimer(signal.ITIMER_REAL, 0)
-            signal.signal(signal.SIGALRM, handler)
-            if timer[0]:
-                signal.setitimer(signal.ITIMER_REAL, *timer)
 
     def _traced(self, work: Callable[[], Any]) -> Any:
         tracer = sys.gettrace()
