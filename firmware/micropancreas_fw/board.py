@@ -13,7 +13,7 @@ import micropython
 from .link.protocol import RESET_OTHER, RESET_POWER, RESET_WATCHDOG, TO_RESTART
 from .link.serve import serve
 from .link.uart import UART_BAUD, UART_BUFFER_BYTES
-from .viper import TYPE_CHECKING, const
+from .viper import TYPE_CHECKING, const, ptr8
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -25,7 +25,7 @@ _NEXT_BYTE_MS = const(2)  # A frame comes in parts, and is handed over whole.
 
 # Garbage is collected in the first pause after a reply, so that no step has to. A host that
 # never pauses gets a collection after this many replies.
-_MOST_UNCOLLECTED = const(24)
+_MOST_UNCOLLECTED = const(48)
 _OPEN_HEAP_WORDS = const(2048)  # No hole between live objects is this long.
 _MOST_PLUGS = const(1000)
 
@@ -64,22 +64,28 @@ class _Hardware:
     def read(self, buffer: bytearray) -> int:
         if self._uncollected >= _MOST_UNCOLLECTED:
             self._collect()
+        count = self._read_line(buffer, len(buffer), self._byte)
+        if self._uncollected and not count:
+            self._collect()
+        return count
+
+    @micropython.viper
+    def _read_line(self, buffer: ptr8, size: int, latest: ptr8) -> int:
+        """Up to a newline or a pause, byte by byte: a longer read of the console would block."""
         ready, read, byte = self._ready, self._read, self._byte
-        size, count, wait_ms = len(buffer), 0, self._sleep_ms
-        # Byte by byte, since a longer read of the console would block.
+        wait_ms = int(self._sleep_ms)
+        count = 0
         while count < size:
             for _ in ready(wait_ms):
-                read(byte)
-                value = buffer[count] = byte[0]
-                count += 1
-                if value == _NEWLINE:
-                    return count
-                wait_ms = _NEXT_BYTE_MS
                 break
             else:
                 break
-        if self._uncollected and not count:
-            self._collect()
+            read(byte)
+            buffer[count] = latest[0]
+            count += 1
+            if latest[0] == _NEWLINE:
+                break
+            wait_ms = _NEXT_BYTE_MS
         return count
 
     def write(self, data: memoryview) -> None:

@@ -219,10 +219,8 @@ def test_no_interruption_leaves_a_board_that_doses_from_mixed_files(
 
 
 def test_a_file_damaged_on_the_way_is_noticed(running, other_weights, monkeypatch):
-    write = Repl.fs_writefile
-    monkeypatch.setattr(
-        Repl, "fs_writefile", lambda self, path, data, _: write(self, path, data[1:])
-    )
+    write = Repl.write_file
+    monkeypatch.setattr(Repl, "write_file", lambda self, path, data: write(self, path, data[1:]))
     with pytest.raises(BoardError, match="did not reach the board intact"):
         install(running, Build(other_weights))
     assert weights_hash(running) is None

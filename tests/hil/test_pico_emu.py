@@ -101,7 +101,7 @@ board.run()
 """
     board = Board("no automatic collection", pico_with_main(pico_image, main))
     board.configure(THERAPY)
-    requests = [[minute, 0, 120, 0, 0, 83, 0] for minute in range(0, 600, 5)]
+    requests = [[minute, 0, 120, 0, 0, 83, 0] for minute in range(0, 900, 5)]
     assert answers(board, requests) == host_answers(THERAPY.words(), requests)
 
 
@@ -131,7 +131,7 @@ def test_faults_leave_the_doses_as_they_were(board, fault):
 
 def test_other_weights_than_those_flashed_are_refused(board):
     board.port.edit_file(bundle.WEIGHTS, lambda data: data[:-4] + bytes(4))
-    board.reset()
+    board.port.power_cycle()
     with pytest.raises(RefusedError, match="weights are damaged"):
         board.configure(THERAPY)
 
@@ -149,7 +149,7 @@ def test_led_tells_waiting_from_running_and_from_a_fault(board):
     board.configure(THERAPY)
     assert 0 < lit_share(board.port) < 0.15
     board.port.edit_file(bundle.WEIGHTS, lambda data: b"")
-    board.reset()
+    board.port.power_cycle()
     assert lit_share(board.port) == 1
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import subprocess
+from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -58,7 +59,9 @@ def compile_firmware(
     build = Build.of(weights)
     files = {
         WEIGHTS: build.words.tobytes(),
-        CODE: _compile_linked(Linked(ENTRY, bytecode, build), architecture),
+        CODE: _compile_linked(
+            Linked(ENTRY, True, build) if bytecode else linked(build), architecture
+        ),
         **{name: text.encode() for name, text in policy_sources(build).items()},
     }
     if _ROOM in build.tree.sources:
@@ -67,9 +70,14 @@ def compile_firmware(
     return files | {HASHES: "".join(hashes).encode()}
 
 
+@lru_cache(maxsize=1)
+def linked(build: Build) -> Linked:
+    return Linked(ENTRY, build=build)
+
+
 def locate(build: Build, file: str, line: int) -> tuple[str, int]:
     """The source's file and line for those in a traceback from a board that holds `build`."""
-    return Linked(ENTRY, build=build).origin(line) if file == _JOINED else (file, line)
+    return linked(build).origin(line) if file == _JOINED else (file, line)
 
 
 def on_board(files: dict[str, bytes]) -> dict[str, bytes]:
@@ -87,15 +95,15 @@ def is_our_main(text: bytes) -> bool:
     return re.sub(settings, b"uart=None, led=None", text) == main_py()
 
 
-def _compile_linked(linked: Linked, architecture: str) -> bytes:
+def _compile_linked(joined: Linked, architecture: str) -> bytes:
     try:
-        return compile_source(linked.source, architecture)
+        return compile_source(joined.source, architecture)
     except MicropancreasError as error:
         # mpy-cross names the line of the joined source.
         cause = re.sub(
             rf'Traceback.*"{_JOINED}", line (\d+)[^\n]*\n(.*)',
             lambda found: "{} ({}, line {})".format(
-                found[2].strip(), *linked.origin(int(found[1]))
+                found[2].strip(), *joined.origin(int(found[1]))
             ),
             str(error),
             flags=re.DOTALL,

@@ -18,11 +18,10 @@ from micropancreas_fw.link.uart import UART_BAUD, UART_BUFFER_BYTES
 
 from ..link.exchange import BoardError
 from .bundle import CODE, FOLDER, MAIN, PACKAGE, compile_firmware, is_our_main, main_py, on_board
-from .repl import Interpreter, Repl, prompt
+from .repl import CHUNK_BYTES, Interpreter, Repl, prompt
 from .selftest import SelfTest
 
 _NEW_MAIN = f"{FOLDER}/main.new"
-_CHUNK_BYTES = 1024
 
 
 @dataclass(frozen=True)
@@ -44,6 +43,7 @@ def install(
     progress: Callable[[float], None] = lambda fraction: None,
 ) -> Installed:
     """Compile, copy, verify, reset, self-test and start. `port` is an open pyserial port."""
+    build = Build.of(build)
     with prompt(port) as repl:
         try:
             interpreter = repl.interpreter()
@@ -55,7 +55,7 @@ def install(
             raise
         _copy_package(repl, files, progress)
         repl.soft_reset()
-        tested_steps = SelfTest.of(Build.of(build)).run(repl)
+        tested_steps = SelfTest.of(build).run(repl)
         _copy(repl, _NEW_MAIN, main_py(uart, led))
         _rename(repl, _NEW_MAIN, MAIN)
         repl.start_main()
@@ -114,11 +114,11 @@ def _retire_main(repl: Repl, force: bool) -> str | None:
 
 def _copy(repl: Repl, path: str, data: bytes) -> None:
     def is_there() -> bool:
-        return repl.fs_hashfile(path, "sha256", _CHUNK_BYTES) == hashlib.sha256(data).digest()
+        return repl.fs_hashfile(path, "sha256", CHUNK_BYTES) == hashlib.sha256(data).digest()
 
     if repl.fs_exists(path) and is_there():
         return
-    repl.fs_writefile(path, data, _CHUNK_BYTES)
+    repl.write_file(path, data)
     if not is_there():
         raise BoardError(f"{path} did not reach the board intact; flash it again")
 

@@ -150,7 +150,7 @@ class _Renamer(ast.NodeTransformer):
         return _Renamer(self._names, self._local | frozenset(_bound(node))).generic_visit(node)
 
     def visit_Name(self, node: ast.Name | ast.Attribute) -> ast.AST:
-        spelling = ast.unparse(node)
+        spelling = node.id if isinstance(node, ast.Name) else ast.unparse(node)
         if spelling not in self._names or spelling.partition(".")[0] in self._local:
             return self.generic_visit(node)
         target = self._names[spelling]

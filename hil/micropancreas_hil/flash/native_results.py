@@ -6,13 +6,13 @@ A result that the guard then overrules leaves no trace in an answer or in memory
 import ast
 import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from types import FrameType
 from typing import Any
 
 from micropancreas.device.build import Build
 
-from .bundle import ENTRY
-from .linker import Linked
+from .bundle import linked
 
 _MASK = 0xFFFFFF  # A sum this small takes none of a board's heap.
 
@@ -32,13 +32,12 @@ for name in {names}:
 
 class NativeResults:
     def __init__(self, build: Build) -> None:
-        linked = Linked(ENTRY, build=build)
-        names = _called_only_by_bytecode(ast.parse(linked.source))
+        names = _called_only_by_bytecode(ast.parse(linked(build).source))
         self.script = _WATCH.format(mask=_MASK, names=tuple(names))
         """After this, the board adds to `returned[0]`."""
         self._functions = {
             (module.partition(".")[2], name)
-            for module, symbols in linked.symbols.items()
+            for module, symbols in linked(build).symbols.items()
             for name, joined_name in symbols.items()
             if joined_name in names
         }
@@ -54,12 +53,9 @@ class NativeResults:
                 if (module, frame.f_code.co_name) in self._functions:
                     total += result or 0
 
-        usual = sys.getprofile()
-        sys.setprofile(note)
-        try:
-            return work(), total & _MASK
-        finally:
-            sys.setprofile(usual)
+        # In a thread of its own, so that a profiler of the caller's is left alone.
+        with ThreadPoolExecutor(1, initializer=sys.setprofile, initargs=(note,)) as thread:
+            return thread.submit(work).result(), total & _MASK
 
 
 def _called_only_by_bytecode(tree: ast.Module) -> list[str]:

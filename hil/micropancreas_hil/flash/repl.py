@@ -2,6 +2,7 @@
 
 import re
 import time
+from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from mpremote.transport_serial import SerialTransport
 
 from ..link.exchange import BoardError, leave_frame
 from .bundle import ENTRY
+
+CHUNK_BYTES = 1024
 
 _TIMEOUT_S = 10
 _KNOCK_S = 0.5
@@ -87,6 +90,13 @@ class Repl(SerialTransport):
 
     def read_file(self, path: str) -> bytes | None:
         return bytes(self.fs_readfile(path)) if self.fs_exists(path) else None
+
+    def write_file(self, path: str, data: bytes) -> None:
+        """In base64, which is less than half as long as mpremote's own spelling of machine code."""
+        self.exec(f"from binascii import a2b_base64\nfile = open({path!r}, 'wb')")
+        for start in range(0, len(data), CHUNK_BYTES):
+            self.exec(f"file.write(a2b_base64({b64encode(data[start : start + CHUNK_BYTES])!r}))")
+        self.exec("file.close()")
 
     def soft_reset(self) -> None:
         """Start the interpreter afresh, without running main.py."""

@@ -6,9 +6,11 @@ own, in RAM, so the board's saved state is not touched.
 """
 
 from array import array
+from base64 import b64encode
 from binascii import crc32
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from micropancreas.device.build import Build
@@ -25,13 +27,14 @@ _MAKE_ROOM = "import micropancreas_fw\nmicropancreas_fw.room = None"
 
 _START = f"""\
 from array import array
-from binascii import crc32
+from binascii import a2b_base64, crc32
 from micropancreas_fw.board import Controller, load_weights
 {_MAKE_ROOM}
 controller = Controller(load_weights('{FOLDER}/{WEIGHTS}'))
-def steps(requests):
-    for request in requests:
-        controller.request[:] = array('i', request[:len(controller.request)])
+def steps(text):
+    requests = array('i', a2b_base64(text))
+    for at in range(0, len(requests), {messages.REQUEST_WORDS}):
+        controller.request[:] = requests[at:at + len(controller.request)]
         returned[0] = 0
         refusal = controller.step()
         digest = returned[0]
@@ -75,7 +78,9 @@ class SelfTest:
             for first in range(0, len(patient.requests), _STEPS_AT_A_TIME):
                 requests = patient.requests[first : first + _STEPS_AT_A_TIME]
                 lines = [_line(_given(controller, request), native) for request in requests]
-                script.append((f"steps({tuple(map(tuple, requests))})".replace(" ", ""), lines))
+                # In base64, since a board takes far longer to compile numbers than to decode them.
+                words = array("i", chain.from_iterable(requests))
+                script.append((f"steps({b64encode(words)!r})", lines))
         return cls(script)
 
     def run(self, repl: Repl) -> int:
