@@ -72,7 +72,7 @@ def test_a_slot_sums_its_doses_and_keeps_the_earliest_reading_before_them(tmp_pa
         ("06-20-1991 7:00 33 ", "no value"),
         ("06-20-1991 7:00 58 0Hi", "not a number"),
         ("06-20-1991 7:00 58 19", "not from 20 to 600"),
-        ("06-20-1991 7:00 33 61", "not from 0 to 60"),
+        ("06-20-1991 7:00 33 61", "over 60 U in one slot"),
         ("06-20-1991 8:00 33 6", "repeats"),
     ],
 )
@@ -117,6 +117,25 @@ def test_logbooks_read_alike_however_they_were_saved(tmp_path, text):
 def test_an_unusable_file_names_its_cause(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize("doses_u", [[70], [35, 30]])
+def test_a_habit_over_the_limit_is_refused_and_not_charted_as_no_dose(tmp_path, doses_u):
+    def log(*dates):
+        lines = (f"{date} {8 + n}:00 33 {u}" for date in dates for n, u in enumerate(doses_u))
+        return uci("01-01-1991 18:00 33 5", *lines)
+
+    assert read(tmp_path, log("01-01-1991", "01-02-1991", "01-31-1991")).doses_u.sum() == 5
+    with pytest.raises(InputError, match="line 2: a slot often has over 60 U"):
+        read(tmp_path, log("01-01-1991", "01-02-1991", "01-30-1991"))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_doses_after_the_logbooks_last_line_do_not_count_as_skipped(method):
+    chart = predict_chart(logbook([[9, 4, 7, 0]] * 20 + [[9, 0, 0, 0]]), method=method, days=3)
+    assert chart.coming.dose_u.tolist() == [[9, 4, 7, 0]] * 3
+    assert chart.coming.low_u[:, :3].all()
+    assert str(chart.coming_dates[0]) == "2024-01-22"
 
 
 def test_a_chart_needs_eighteen_days_and_ten_doses():

@@ -51,6 +51,8 @@ def test_stays_read_alike_and_rates_hold_until_replaced(tmp_path, text):
         (HEADER + "0,,1,1,70\n", [], "no glucose readings"),
         (HEADER, [], "no rows"),
         (STAY, ["--plan", -1, 5], "insulin_u_per_h must be from 0"),
+        (STAY, ["--plan", "nan", 5], "--plan takes two numbers"),
+        (STAY, ["--hours", 0.001], "must last a minute"),
         (STAY, ["--particles", 99], "particles must be"),
         (STAY, ["--hours", 49], "at most 48 hours"),
     ],
@@ -79,6 +81,7 @@ def test_icu_reports_its_baselines_and_each_plan(command, tmp_path):
     for text in page, result.stdout:
         assert "not recommend a dose" in text
         assert "Open loop plus last residual" in text
+        assert "1 U/h, 5 g/h" in text
 
 
 def test_one_reading_gives_a_forecast_and_no_score(command, tmp_path):

@@ -1,7 +1,7 @@
-"""The dose chart: errors on the UCI logbooks, what could not be read, and the command's time."""
+"""The dose chart: errors on the UCI logbooks, and the paper's two ways to train."""
 
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,7 +18,6 @@ from micropancreas.methods.chart.analysis import (
 from micropancreas.methods.chart.paper import TRAINING_DAYS, anneal, as_blocks, baum_welch
 
 from ..markdown import needs_data, table
-from ..timing import time_command
 
 
 def measure(data: Path | None) -> str:
@@ -32,14 +31,12 @@ def measure(data: Path | None) -> str:
         for logbook in usable
         for day in range(MAX_BACKTEST_DAYS, len(logbook), MAX_BACKTEST_DAYS)
     ]
-    left_out = sum((Counter(logbook.drops.counts) for logbook in logbooks), Counter())
+    left_out = sum(logbook.drops.total for logbook in logbooks)
     return "\n\n".join(
         [
-            f"{len(usable)} of {len(logbooks)} files give a chart.",
+            f"{len(usable)} of {len(logbooks)} files give a chart. {left_out} lines are left out.",
             _errors(usable, list(filter(_usable, later))),
             _training(usable),
-            table(["Lines left out", "Count"], left_out.most_common()),
-            _command_times(max(paths, key=lambda path: path.stat().st_size)),
         ]
     )
 
@@ -58,15 +55,12 @@ def _scores(logbooks: Sequence[Logbook]) -> dict[tuple[str, str], np.ndarray]:
     for logbook in logbooks:
         for method, label in METHODS.items():
             tested = backtest(logbook, method)
-            for task, own in ("Next dose", tested.next_dose), ("Days ahead", tested.days_ahead):
-                inside = own.coverage_pct(tested.test.doses_u)
-                scores[task, label].append((tested.mae_u(own.dose_u), inside))
-        for task, baselines in (
-            ("Next dose", tested.next_dose_baselines),
-            ("Days ahead", tested.days_ahead_baselines),
-        ):
-            for label, doses_u in baselines.items():
-                scores[task, label].append((tested.mae_u(doses_u), np.nan))
+            for task in tested.tasks:
+                inside = task.prediction.coverage_pct(tested.test.doses_u)
+                scores[task.name, label].append((task.mae_u, inside))
+        for task in tested.tasks:
+            for label, mae_u in task.baselines_mae_u.items():
+                scores[task.name, label].append((mae_u, np.nan))
     return {key: np.array(values) for key, values in scores.items()}
 
 
@@ -95,12 +89,3 @@ def _training(logbooks: Sequence[Logbook]) -> str:
         fits = [fit(blocks).log_likelihoods(blocks).mean() for blocks in every]
         rows.append([name, 1000 * (time.process_time() - started) / len(every), np.mean(fits)])
     return table(["Training", "CPU ms a record", "Mean log-likelihood of a block"], rows)
-
-
-def _command_times(path: Path) -> str:
-    time_command("chart", path)  # Builds the font cache, if this is the first use.
-    rows = [
-        [f"`--method {method}`", time_command("chart", path, "--method", method).seconds]
-        for method in METHODS
-    ]
-    return table(["Whole command, largest file", "Seconds"], rows, decimals=2)

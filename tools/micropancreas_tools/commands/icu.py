@@ -1,8 +1,12 @@
+from math import isnan
 from pathlib import Path
 
 import click
 
+from micropancreas.errors import InputError
+
 from ..terminal import out_option, progress, typed_words
+from ..text_tables import show_table
 
 
 @click.command()
@@ -53,12 +57,18 @@ def icu(
     """
     with progress("Filtering") as advance:
         from micropancreas.methods.icu import Infusions, analyse, read_plan, read_stay
-        from micropancreas.methods.icu.report import NOTICE, write_results
-        from micropancreas.targets import format_error
+        from micropancreas.methods.icu.report import (
+            NOTICE,
+            error_table,
+            forecast_table,
+            write_results,
+        )
         from micropancreas.units import parse_unit
 
         stay = read_stay(file, unit=unit, weight_kg=weight_kg)
         shown_unit = parse_unit(unit or stay.unit)
+        if any(isnan(rate) for rates in steady_plans for rate in rates):
+            raise InputError("--plan takes two numbers: insulin in U/h, and dextrose in g/h")
         plans = {"{:g} U/h, {:g} g/h".format(*r): Infusions.steady(*r) for r in steady_plans}
         # A path can hold the patient's name.
         plans |= {f"Plan file {n}": read_plan(path) for n, path in enumerate(plan_files, 1)}
@@ -77,10 +87,8 @@ def icu(
         click.echo(f"Left out: {what}")
     for number, path in enumerate(plan_files, 1):
         click.echo(f"Plan file {number} is {path}")
-    scores = analysis.scores
-    if len(scores.readings_mgdl):
-        click.echo(f"RMSE at the next reading, {shown_unit}:")
-        for method in scores.predictions_mgdl:
-            click.echo(f"  {method:30}{format_error(scores.rmse_mgdl(method), shown_unit):>6}")
-        click.echo(f"Inside the 95% band: {scores.coverage_95_pct:.0f}% of readings")
+    show_table(*forecast_table(analysis, shown_unit))
+    if len(analysis.scores.readings_mgdl):
+        show_table(*error_table(analysis, shown_unit))
+        click.echo(f"Inside the 95% band: {analysis.scores.coverage_95_pct:.0f}% of readings")
     click.echo(f"{NOTICE}\nReport: {out / 'report.html'}")

@@ -1,11 +1,10 @@
-from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from ..terminal import out_option, progress
+from ..text_tables import show_table
 
-_WIDEST_TABLE = 100
 _NETWORKS = "gru-dqn"
 _DQN_EPISODES_PER_EPISODE = 5
 
@@ -36,7 +35,7 @@ def snac(patients: int, seed: int, out: Path) -> None:
         study = run_study(seed, patients, advance)
         snac_report(study).write(results.path("report.html"))
         results.write_summary("snac", study.summary())
-    _show(TABLE_HEADER, study.table(), "Glucose in mg/dL.")
+    show_table(TABLE_HEADER, study.table(), "Glucose in mg/dL.")
     click.echo(f"Report: {out / 'report.html'}")
 
 
@@ -82,23 +81,5 @@ def mbrl(episodes: int, dqn_episodes: int | None, seed: int, out: Path) -> None:
         mbrl_report(study).write(results.path("report.html"))
         results.write_summary("mbrl", study.summary())
     for table in study.tables():
-        _show(*table)
+        show_table(*table)
     click.echo(f"Report: {out / 'report.html'}")
-
-
-def _show(header: Sequence[str], rows: Sequence[Sequence[str]], caption: str) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Column, Table
-
-    columns = (
-        Column(name, no_wrap=True)
-        if cells[0][:1].isalpha()
-        else Column(name, justify="right", width=max(map(len, name.split() + cells)))
-        for name, *cells in zip(header, *rows, strict=True)
-    )
-    table = Table(*columns, box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), show_edge=False)
-    for row in rows:
-        table.add_row(*row)
-    click.echo(caption)
-    Console(width=_WIDEST_TABLE).print(table, "")

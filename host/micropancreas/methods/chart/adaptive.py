@@ -19,7 +19,9 @@ _BASES_U = np.arange(0, MAX_DOSE_U + 0.5, 0.5)
 _SPREADS_U = np.array([0.25, 0.5, 1, 2])
 _SLOPES_U = np.array([0, *2 * [0.25, 0.5, 1, 1.5, 2]])
 _LEAST_EXCESS = np.array(6 * [-np.inf] + 5 * [0])
-_AIMS_U = np.arange(-10, MAX_DOSE_U + 10, 0.25)
+_AIM_STEP_U = 0.25
+_AIMS_U = np.arange(-10, MAX_DOSE_U + 10, _AIM_STEP_U)
+_SCALE_FROM_MGDL, _SCALE_STEP_MGDL = 150, 50
 
 _BASE_CHANGE_CHANCE = 0.02
 _RULE_CHANGE_CHANCE = 0.01
@@ -31,6 +33,7 @@ _PRIOR_DAYS = 0.05
 _DAILY_PERSISTENCE = 0.8
 _NEW_REGIMEN_CHANCE = 0.03
 _REGIMEN_PRIOR_DAYS = 4
+_REGIMEN_BLUR_U = 1.5
 
 
 def _falloff(centres_u: np.ndarray, values_u: np.ndarray, spread_u: float) -> np.ndarray:
@@ -53,9 +56,9 @@ def _transitions() -> np.ndarray:
 
 def _emission_rows(glucose_mgdl: float) -> np.ndarray:
     """[spreads, rules, bases]: each state's row of `_emissions` at this reading."""
-    excess = 0 if math.isnan(glucose_mgdl) else (glucose_mgdl - 150) / 50
+    excess = 0 if math.isnan(glucose_mgdl) else (glucose_mgdl - _SCALE_FROM_MGDL) / _SCALE_STEP_MGDL
     aims_u = _BASES_U + (_SLOPES_U * np.maximum(excess, _LEAST_EXCESS))[:, None]
-    rows = np.rint((aims_u - _AIMS_U[0]) * 4).astype(int).clip(0, len(_AIMS_U) - 1)
+    rows = np.rint((aims_u - _AIMS_U[0]) / _AIM_STEP_U).astype(int).clip(0, len(_AIMS_U) - 1)
     return rows + len(_AIMS_U) * np.arange(len(_SPREADS_U))[:, None, None]
 
 
@@ -63,7 +66,7 @@ def _regimen(doses_u: np.ndarray) -> np.ndarray:
     """How often each dose is taken since the last lasting change, whose day is a hidden state."""
     seen = np.eye(len(_DOSES_U))[doses_u]
     blurred = seen.mean(axis=0)
-    blurred[1:] = blurred[1:] @ _falloff(_DOSES_U[1:], _DOSES_U[1:], 1.5)
+    blurred[1:] = blurred[1:] @ _falloff(_DOSES_U[1:], _DOSES_U[1:], _REGIMEN_BLUR_U)
     counts = np.tile(_REGIMEN_PRIOR_DAYS * blurred, (len(seen), 1))
     began = np.zeros(len(seen))
     for day, dose_u in enumerate(doses_u):

@@ -9,7 +9,7 @@ import numpy as np
 from ...errors import InputError, unknown_name
 from .adaptive import Adaptive
 from .logbook import Logbook
-from .paper import NearestLikelihood, anneal, baum_welch
+from .paper import BLOCK_DAYS, NearestLikelihood, anneal, baum_welch
 from .prediction import RANGE_PCT, Prediction
 
 METHODS = {
@@ -21,6 +21,8 @@ WEEK_MEDIAN, YESTERDAY = "Seven-day median", "Yesterday's dose"
 SLOT_MEDIAN, LAST_DAY = "Per-slot median", "Last training day"
 MIN_DAYS, MAX_BACKTEST_DAYS, MIN_TRAINING_DOSES = 18, 45, 10
 MAX_DAYS_AHEAD = 90
+
+_WEEK = 7
 
 Period = Literal["first", "last"]
 
@@ -63,8 +65,8 @@ class Backtest:
 
     @property
     def next_dose_baselines(self) -> dict[str, np.ndarray]:
-        doses = np.concatenate([self.training.doses_u[-7:], self.test.doses_u[:-1]])
-        weeks = np.lib.stride_tricks.sliding_window_view(doses, 7, axis=0)
+        doses = np.concatenate([self.training.doses_u[-_WEEK:], self.test.doses_u[:-1]])
+        weeks = np.lib.stride_tricks.sliding_window_view(doses, _WEEK, axis=0)
         return {WEEK_MEDIAN: np.median(weeks, axis=-1), YESTERDAY: weeks[..., -1]}
 
     @property
@@ -107,7 +109,7 @@ def backtest(
         reason = f"records insulin on only {len(logbook)} days; a chart needs {MIN_DAYS}"
         raise _no_chart(logbook, reason)
     # Both parts are whole three-day blocks, so that every method is tested on the same days.
-    days = min(len(logbook), MAX_BACKTEST_DAYS) // 9 * 9
+    days = min(len(logbook), MAX_BACKTEST_DAYS) // (3 * BLOCK_DAYS) * 3 * BLOCK_DAYS
     window = logbook[:days] if period == "first" else logbook[-days:]
     training, test = window[: days * 2 // 3], window[days * 2 // 3 :]
     if (doses := np.count_nonzero(training.doses_u)) < MIN_TRAINING_DOSES:
@@ -166,4 +168,14 @@ def predict_chart(
     if not 1 <= days <= MAX_DAYS_AHEAD:
         raise InputError(f"a chart must be from 1 to {MAX_DAYS_AHEAD} days long")
     tested = backtest(logbook, method, period, seed)
-    return Chart(logbook, method, tested, train(logbook, method, seed).days_ahead(days))
+    unfinished = int(_ends_early(logbook))
+    ahead = train(logbook[: len(logbook) - unfinished], method, seed).days_ahead(unfinished + days)
+    return Chart(logbook, method, tested, Prediction(*(part[unfinished:] for part in ahead)))
+
+
+def _ends_early(logbook: Logbook) -> bool:
+    """Whether the record stops before a dose that is usual. That dose was not skipped."""
+    written = (logbook.doses_u[-1] > 0) | np.isfinite(logbook.glucose_mgdl[-1])
+    reached = np.logical_or.accumulate(written[::-1])[::-1]
+    usual = np.median(logbook.doses_u[-1 - _WEEK : -1], axis=0) > 0
+    return bool((usual & ~reached).any())

@@ -23,8 +23,13 @@ MAX_DOSE_U = 60
 MAX_DAYS = 7500
 GLUCOSE_RANGE_MGDL = (20, 600)
 
+# More doses than this over the limit, within so many days, are a habit and no slip of the pen.
+_MOST_SLIPS, _SLIP_DAYS = 2, 30
+
 _REGULAR, _LONG_ACTING = 33, (34, 35)
 _READING_BEFORE_MEAL = (48, 57, 58, 60, 62, 64)
+# From here on, a code marks an event such as a meal, and needs no value.
+_FIRST_EVENT = 65
 _DOCUMENTED = (_REGULAR, *_LONG_ACTING, 48, *range(57, 73))
 
 _UCI = Layout(
@@ -148,7 +153,7 @@ def _plain_values(table: Table, unit: str | None) -> tuple[np.ndarray, ...]:
     low, high = (mgdl / scale for mgdl in GLUCOSE_RANGE_MGDL)
     regular, long_acting = insulin_kinds(table)
     return (
-        _numbers_at(table, regular, "insulin", 0, MAX_DOSE_U),
+        _numbers_at(table, regular, "insulin"),
         np.fmax(_numbers_at(table, long_acting, "insulin"), table.numbers("long-acting insulin")),
         table.numbers("glucose", low, high) * scale,
     )
@@ -160,16 +165,34 @@ def _uci_values(table: Table, unit: str | None) -> tuple[np.ndarray, ...]:
     codes = _codes(table)
     known = np.isin(codes, _DOCUMENTED)
     table.reject(~known, "unknown code")
-    table.reject(known & (codes < 65) & (table.text("value") == ""), "no value")
+    table.reject(known & (codes < _FIRST_EVENT) & (table.text("value") == ""), "no value")
 
-    def values(wanted: tuple[int, ...], low: float, high: float) -> np.ndarray:
-        return _numbers_at(table, np.isin(codes, wanted), "value", low, high)
+    def values(wanted: tuple[int, ...], *limits: float) -> np.ndarray:
+        return _numbers_at(table, np.isin(codes, wanted), "value", *limits)
 
     return (
-        values((_REGULAR,), 0, MAX_DOSE_U),
-        values(_LONG_ACTING, 0, np.inf),
+        values((_REGULAR,)),
+        values(_LONG_ACTING),
         values(_READING_BEFORE_MEAL, *GLUCOSE_RANGE_MGDL),
     )
+
+
+def _without_slips(
+    table: Table, regular_u: np.ndarray, cells: np.ndarray, days: np.ndarray
+) -> np.ndarray:
+    """Leave out a rare dose or slot over the limit. A habit would be charted as no dose."""
+    alone = regular_u > MAX_DOSE_U
+    totals_u = np.bincount(cells, np.nan_to_num(regular_u) * ~alone)
+    over = alone | (regular_u > 0) & (totals_u[cells] >= MAX_DOSE_U + 0.5)
+    rows = np.flatnonzero(over)[np.unique(cells[over], return_index=True)[1]]
+    habit = days[rows[_MOST_SLIPS:]] - days[rows[:-_MOST_SLIPS]] < _SLIP_DAYS
+    if habit.any():
+        reason = (
+            f"a slot often has over {MAX_DOSE_U} U of regular insulin, which is a chart's limit"
+        )
+        raise table.error(rows[habit.argmax()], f"{reason}; if it is long-acting, give its kind")
+    table.reject(over, f"over {MAX_DOSE_U} U in one slot")
+    return np.where(over, np.nan, regular_u)
 
 
 def _chart(
@@ -187,10 +210,8 @@ def _chart(
     cells = day_of_row * len(SLOTS) + slots
     size = len(dates) * len(SLOTS)
 
+    regular_u = _without_slips(table, regular_u, cells, days)
     doses = np.floor(np.bincount(cells, np.nan_to_num(regular_u), size) + 0.5).astype(np.int64)
-    too_much = (doses[cells] > MAX_DOSE_U) & (regular_u > 0)
-    table.reject(too_much, f"doses in one slot add up to over {MAX_DOSE_U} U")
-    doses[doses > MAX_DOSE_U] = 0
 
     first_dose = np.full(size, np.inf)
     np.minimum.at(first_dose, cells[regular_u > 0], minutes[regular_u > 0])

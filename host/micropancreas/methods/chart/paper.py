@@ -19,6 +19,10 @@ TRAINING_DAYS = 30
 _BLOCK = BLOCK_DAYS * len(SLOTS)
 _START = np.array([0.97, 0.01, 0.01, 0.01])
 _FLOOR = 1e-4
+_PRIOR_COUNT = 0.1
+_HOTTEST, _COLDEST = 1, 0.01
+_STEPS_ON_EACH, _STEPS_ON_ALL = 200, 4000
+_MOST_ROUNDS, _LEAST_GAIN = 200, 1e-4
 
 
 class Hmm(NamedTuple):
@@ -32,7 +36,7 @@ class Hmm(NamedTuple):
         slots = blocks.reshape(-1, len(SLOTS)).T
         counts = np.array([np.bincount(doses, minlength=blocks.max() + 1) for doses in slots])
         cycle = np.array([np.roll(_START, slot + 1) for slot in range(len(SLOTS))])
-        return cls(cycle, _normalised(counts + 0.1))
+        return cls(cycle, _normalised(counts + _PRIOR_COUNT))
 
     def forward(self, blocks: np.ndarray) -> list[np.ndarray]:
         """For each step, [blocks, states]. Twelve steps are too few to underflow."""
@@ -66,7 +70,7 @@ def _cool(model: Hmm, blocks: np.ndarray, steps: int, rng: np.random.Generator) 
     best, best_score = model, (score := model.log_likelihoods(blocks).sum())
     draws = zip(rng.random((steps, 3)).tolist(), rng.standard_normal(steps), strict=True)
     for temperature, ((which, where, luck), nudge) in zip(
-        np.geomspace(1, 0.01, steps), draws, strict=True
+        np.geomspace(_HOTTEST, _COLDEST, steps), draws, strict=True
     ):
         trial = Hmm(model.transitions.copy(), model.emissions.copy())
         matrix = trial[which < 0.5]
@@ -86,18 +90,18 @@ def anneal(blocks: np.ndarray, seed: int = 0) -> Hmm:
     rng = np.random.default_rng(seed)
     model = Hmm.counted(blocks)
     for block in blocks:
-        model = _cool(model, block[None], 200, rng)
-    return _cool(model, blocks, 4000, rng)
+        model = _cool(model, block[None], _STEPS_ON_EACH, rng)
+    return _cool(model, blocks, _STEPS_ON_ALL, rng)
 
 
 def baum_welch(blocks: np.ndarray) -> Hmm:
     model, score = Hmm.counted(blocks), -np.inf
     seen = np.eye(model.emissions.shape[1])[blocks.T]
-    for _ in range(200):
+    for _ in range(_MOST_ROUNDS):
         alphas, emitted = np.array(model.forward(blocks)), model.emissions.T[blocks.T]
         totals = alphas[-1].sum(axis=1, keepdims=True)
         before, score = score, np.log(totals).sum()
-        if score - before < 1e-4:
+        if score - before < _LEAST_GAIN:
             break
         betas = np.ones_like(alphas) / totals
         for step in reversed(range(_BLOCK - 1)):

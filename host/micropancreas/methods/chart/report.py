@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ...report import Report, plots
+from ...report import Report
+from ...report.drawing import CROSS, DISC, LINE_HEIGHT, Box, Drawing, Plot
+from ...report.scales import BLUE, GREY, INK, ORANGE, SKY, round_ticks
 from ...results import Results
-from .analysis import METHODS, Chart, Task
+from .analysis import METHODS, Backtest, Chart, Task
 from .logbook import SLOTS
 from .prediction import RANGE_PCT, Prediction
 
@@ -16,6 +18,8 @@ NOTICE = "This predicts a recorded habit. It does not recommend a dose for any p
 PAPER_WARNING = "On most public records the paper's method is worse than a median of earlier doses."
 
 _LOSES = "loses to"
+_LEFT, _RIGHT, _PANEL_HEIGHT = 46, 632, 85
+_KEYS = (f"Next dose's {RANGE_PCT}% range", "Days ahead", "Next dose", "Actual")
 
 
 def coming_rows(chart: Chart) -> list[list[str]]:
@@ -68,13 +72,15 @@ def write_results(chart: Chart, folder: Path | str, command: Sequence[Any] = ())
 def _report(chart: Chart, command: Sequence[Any]) -> Report:
     logbook, summary = chart.logbook, chart.summary()
     report = Report(
-        f"Dose chart: {logbook.name}",
+        "Dose chart",
         f"{len(logbook):,} days with insulin and {summary['readings']:,} pre-meal readings, "
-        f"{logbook.dates[0]} to {logbook.dates[-1]}. {METHODS[chart.method]}.",
+        f"{logbook.dates[0]} to {logbook.dates[-1]}",
     )
     report.text(NOTICE)
     if chart.method != "adaptive":
         report.warning(PAPER_WARNING)
+    for sentence in logbook.drops.describe():
+        report.warning(f"Left out: {sentence}")
     report.key_figures(
         (f"Mean error, {task.name.lower()}", f"{task.mae_u:.2f} U", _beside_best(task))
         for task in chart.backtest.tasks
@@ -85,9 +91,6 @@ def _report(chart: Chart, command: Sequence[Any]) -> Report:
     caption = f"Predicted regular insulin in units, with its {RANGE_PCT}% range."
     report.table(["Date", *SLOTS], coming_rows(chart), caption, fold_after=15)
     _backtest(report, chart)
-    report.heading("Lines left out")
-    for sentence in logbook.drops.describe() or ["None."]:
-        report.text(sentence)
     if command:
         report.repeat(command)
     return report
@@ -106,24 +109,7 @@ def _backtest(report: Report, chart: Chart) -> None:
         f"Predicted and actual doses. The next dose is predicted from {known}; "
         "the days ahead from the training days alone, which are left of the line."
     )
-    days = np.arange(1, 1 + len(training) + len(test))
-    later, doses = days[len(training) :], np.concatenate([training.doses_u, test.doses_u])
-    with report.figure(caption, len(SLOTS), height_in=6.5, sharex=True) as panels:
-        for slot, axes in enumerate(panels):
-            dose, low, high = (part[:, slot] for part in tested.next_dose)
-            span = f"Its {RANGE_PCT}% range"
-            axes.plot(days, doses[:, slot], ".", color=plots.INK, label="Actual", zorder=3)
-            axes.plot(later, dose, "o", color=plots.BLUE, fillstyle="none", label="Next dose")
-            axes.vlines(later, low - 0.1, high + 0.1, plots.BLUE, alpha=0.2, lw=7, label=span)
-            ahead = tested.days_ahead.dose_u[:, slot]
-            axes.step(later, ahead, where="mid", color=plots.ORANGE, label="Days ahead")
-            axes.axvline(later[0] - 0.5, color=plots.GREY, linewidth=0.8)
-            top = max(axes.get_ylim()[1], 2) * 1.05
-            axes.set(ylabel=f"{SLOTS[slot]} (U)", ylim=(-0.08 * top, top))
-            axes.locator_params(integer=True, nbins=4, axis="y")
-        axes.set(xlabel="Recorded day", xlim=(0, len(days) + 1))
-        axes.locator_params(integer=True, axis="x")
-        plots.legend(panels[0])
+    report.drawing(_draw_backtest(tested), caption)
     rows = []
     for task in tested.tasks:
         inside = f"{task.prediction.coverage_pct(test.doses_u):.0f}%"
@@ -132,3 +118,26 @@ def _backtest(report: Report, chart: Chart) -> None:
     header = ["Task", "Method", "Mean absolute error (U)", "Inside the range"]
     caption = "The model beside simple rules. HMM stands for hidden Markov model."
     report.table(header, rows, caption)
+
+
+def _draw_backtest(tested: Backtest) -> str:
+    doses_u = np.concatenate([tested.training.doses_u, tested.test.doses_u])
+    days = np.arange(1, 1 + len(doses_u))
+    later, drawing = days[len(tested.training) :], Drawing()
+    for slot, name in enumerate(SLOTS):
+        next_u, low_u, high_u = (part[:, slot] for part in tested.next_dose)
+        ahead_u = tested.days_ahead.dose_u[:, slot]
+        most_u = max(*doses_u[:, slot], *high_u, *ahead_u, 2)
+        top = drawing.bottom + 2 * LINE_HEIGHT
+        drawing.bottom, limits = top + _PANEL_HEIGHT, (-0.1 * most_u, 1.1 * most_u)
+        plot = Plot(drawing, Box(_LEFT, _RIGHT, top, drawing.bottom), (0, days[-1] + 1), limits)
+        plot.y_axis(f"{name} (U)", {u: str(u) for u in round_ticks(0, limits[1], 4)})
+        keys = iter(_KEYS if slot == 0 else [""] * len(_KEYS))
+        ranges = low_u - 0.05 * most_u, high_u + 0.05 * most_u
+        plot.bars(later - 0.35, later + 0.35, ranges, BLUE, next(keys), opacity=0.2)
+        plot.line(later, ahead_u, ORANGE, next(keys))
+        plot.marks(later, next_u, DISC, SKY, next(keys))
+        plot.marks(days, doses_u[:, slot], CROSS, INK, next(keys))
+        plot.line([later[0] - 0.5] * 2, limits, GREY, dashed=True)
+    plot.x_axis("Recorded day", {day: str(day) for day in round_ticks(1, days[-1], 10)})
+    return drawing.svg()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...controllers.custom import Custom
-from ...report import Report, plots
+from ...report import Report, plots, scales
 from ...trial.findings import Findings
 from ...units import STEPS_PER_DAY, GlucoseUnit, format_clock
 from .controller import EsnMpc
@@ -50,7 +50,7 @@ def add_plan(report: Report, meal: MealPlan, who: str) -> None:
 def _draw_forecasts(panels: Any, plan: Plan, unit: GlucoseUnit) -> None:
     hours = np.arange(1, plan.forecast_mgdl.shape[1] + 1) / STEPS_PER_HOUR
     for index, axes in enumerate(panels):
-        colour, mark = (plots.BLUE, ", chosen") if index == plan.chosen else (plots.GREY, "")
+        colour, mark = (scales.BLUE, ", chosen") if index == plan.chosen else (scales.GREY, "")
         mean, spread = plan.forecast_mgdl[index], plan.spread_mgdl[index]
         axes.fill_between(hours, mean - spread, mean + spread, color=colour, alpha=0.25, lw=0)
         axes.plot(hours, plan.ensemble_mgdl[index].T, color=colour, linewidth=0.4)
@@ -64,8 +64,8 @@ def _draw_forecasts(panels: Any, plan: Plan, unit: GlucoseUnit) -> None:
 def _draw_costs(axes: Any, plan: Plan) -> None:
     places = np.arange(len(plan.boluses_u))
     for shift, risk, colour, label in (
-        (-0.15, plan.risk - plan.risk_margin, plots.ORANGE, "Without uncertainty"),
-        (0.15, plan.risk, plots.BLUE, "With uncertainty"),
+        (-0.15, plan.risk - plan.risk_margin, scales.ORANGE, "Without uncertainty"),
+        (0.15, plan.risk, scales.BLUE, "With uncertainty"),
     ):
         axes.bar_label(axes.bar(places + shift, risk, 0.3, color=colour, label=label), fmt="%.1f")
     axes.set_xticks(places, [f"margin {margin:+.2f}" for margin in plan.risk_margin])

@@ -62,8 +62,8 @@ def analyse(
     """`plans` count their minutes from the stay's end. Its last rates hold until they say more."""
     if settings not in _SETTINGS:
         raise unknown_name("settings", settings, _SETTINGS)
-    if not 0 < hours <= MAX_FORECAST_HOURS:
-        raise InputError(f"a forecast must be over 0 and at most {MAX_FORECAST_HOURS} hours long")
+    if not 1 / 60 <= hours <= MAX_FORECAST_HOURS:
+        raise InputError(f"a forecast must last a minute, and at most {MAX_FORECAST_HOURS} hours")
     if len(plans or {}) > MAX_PLANS:
         raise InputError(f"at most {MAX_PLANS} plans can be compared at once")
     for name, plan in (plans or {}).items():

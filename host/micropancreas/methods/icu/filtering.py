@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ MIN_PARTICLES, MAX_PARTICLES = 100, 1_000_000
 PATH_STEP_MINUTES = 10
 SMOOTHING_LAG_MINUTES = 360
 _PATH_SAMPLE = 2000
+_TAIL_SHARE = 0.025
 _SWITCH_CHANCE = 0.002
 
 
@@ -29,12 +31,12 @@ class Band(NamedTuple):
 
 def _band(samples: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarray:
     """[3, ...] for a mixture, from equally large samples [..., particles] of its parts."""
-    shares = np.diff(np.rint(weights.cumsum() * samples[0].shape[-1]), prepend=0).astype(int)
-    pool = np.concatenate([s[..., :share] for s, share in zip(samples, shares, strict=True)], -1)
+    count = samples[0].shape[-1]
+    ends = pairwise(round(count * share) for share in accumulate(weights.tolist(), initial=0))
+    pool = np.concatenate([s[..., : b - a] for s, (a, b) in zip(samples, ends, strict=True)], -1)
     pool.sort()
-    tail = pool.shape[-1] // 40
-    mean = sum(weight * s.mean(axis=-1) for s, weight in zip(samples, weights, strict=True))
-    return np.array([mean, pool[..., tail], pool[..., -1 - tail]], np.float32)
+    tail = int(count * _TAIL_SHARE)
+    return np.array([pool.sum(axis=-1) / count, pool[..., tail], pool[..., -1 - tail]], np.float32)
 
 
 class _Bank:

@@ -79,8 +79,9 @@ class Particles:
         parameters = [network.parameters[name] for name in equations.parameters]
         rows = np.arange(len(parameters)) + len(equations.states)
         centres = np.array([[each.centre] for each in parameters], np.float32)
-        logged = np.array([each.log for each in parameters])
-        self._log_rows, self._log_centres = rows[logged], centres[logged]
+        self._log_centres = {
+            row: each.centre for row, each in zip(rows, parameters, strict=True) if each.log
+        }
 
         def moves(transitions: list[tuple[float, float]]) -> tuple[np.ndarray, np.ndarray]:
             table = np.array(
@@ -98,12 +99,12 @@ class Particles:
         self.nodes = equations.start(self.nodes[rows])
 
     def _move(self, rows: np.ndarray, moves: np.ndarray) -> None:
-        logs, centres = self._log_rows, self._log_centres
-        if len(logs):
-            self.nodes[logs] = np.log(self.nodes[logs] / centres)
+        logged = [(self.nodes[row], centre) for row, centre in self._log_centres.items()]
+        for values, centre in logged:
+            np.log(values / centre, out=values)
         _walk(self.nodes, rows, moves, _normal_pool(), self._stream)
-        if len(logs):
-            self.nodes[logs] = np.exp(self.nodes[logs]) * centres
+        for values, centre in logged:
+            np.multiply(np.exp(values), centre, out=values)
 
     def advance(self, inputs: np.ndarray) -> None:
         """Go on by one minute for each row of `inputs`."""

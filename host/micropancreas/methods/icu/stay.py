@@ -94,9 +94,7 @@ class Stay:
     def inputs_under(self, plan: Infusions, minutes: int) -> np.ndarray:
         """The equations' inputs after the end. A bolus in the last minute has yet to act."""
         rates = plan.given(minutes, before=self.last_rates)
-        rates[:, :1] += (self.infusions.given(self.end_minute + 1)[:, -1] - self.last_rates)[
-            :, None
-        ]
+        rates[:, 0] += self.infusions.given(self.end_minute + 1)[:, -1] - self.last_rates
         return infusion_inputs(rates[0], rates[1], self.weight_kg)
 
     def evidence(self) -> Evidence:

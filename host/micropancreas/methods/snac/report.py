@@ -4,19 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from ...report import Report, plots
+from ...report import Report, plots, scales
 from ...sim.bergman import BASAL_INSULIN_UU_PER_ML
 from .baselines import GUARD_FLOOR_MGDL
 from .problem import HYPOGLYCAEMIA_MGDL, INSULIN, MINUTES
 from .study import LABELS, TABLE_HEADER, Case, Study
 
 _STYLES: dict[str, dict[str, Any]] = {
-    "untreated": {"color": plots.GREY},
-    "lqr": {"color": plots.ORANGE},
-    "snac": {"color": plots.BLUE},
-    "refined": {"color": plots.SKY, "linewidth": 3},
-    "guarded": {"color": plots.GREEN},
-    "optimum": {"color": plots.INK, "linestyle": (0, (4, 4))},
+    "untreated": {"color": scales.GREY},
+    "lqr": {"color": scales.ORANGE},
+    "snac": {"color": scales.BLUE},
+    "refined": {"color": scales.SKY, "linewidth": 3},
+    "guarded": {"color": scales.GREEN},
+    "optimum": {"color": scales.INK, "linestyle": (0, (4, 4))},
 }
 _INFUSION = "Infusion above basal (µU/mL/min)"
 _LOW_LINE = f"The dotted red line is the paper's hypoglycaemia, {HYPOGLYCAEMIA_MGDL:g} mg/dL."
@@ -106,7 +106,7 @@ def _draw_nadirs(report: Report, case: Case) -> None:
             axes.step(
                 [nadirs[0], *nadirs], counts, where="post", label=LABELS[name], **_STYLES[name]
             )
-        axes.axvline(HYPOGLYCAEMIA_MGDL, color=plots.RED, linestyle=":")
+        axes.axvline(HYPOGLYCAEMIA_MGDL, color=scales.RED, linestyle=":")
         axes.set(xlim=(30, 70), xlabel="Lowest glucose (mg/dL)", ylabel="Patients", yscale="log")
         axes.yaxis.set_major_formatter("{x:,g}")
         axes.yaxis.set_minor_formatter("")
@@ -130,6 +130,6 @@ def _draw_training(report: Report, study: Study) -> None:
 
 
 def _glucose_axes(axes: Any) -> None:
-    axes.axhline(HYPOGLYCAEMIA_MGDL, color=plots.RED, linestyle=":")
+    axes.axhline(HYPOGLYCAEMIA_MGDL, color=scales.RED, linestyle=":")
     axes.set(xlim=(0, MINUTES), ylim=(0, 500), xlabel="Minutes")
     plots.glucose_axis(axes, "mg/dL", top_mgdl=500)
