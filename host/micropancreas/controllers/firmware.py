@@ -42,9 +42,12 @@ class Firmware(CompiledController):
         self.words = ablate(read_weights(weights), self.without)
 
     def start(self, world: World) -> tuple[Callable[..., None], Any]:
-        batch = FirmwareBatch(world.therapies, self.words)
+        # Configuring is done in Python, and a patient's seeds often share one therapy.
+        distinct = {id(therapy): therapy for therapy in world.therapies}
+        batch, rows = FirmwareBatch([*distinct.values()], self.words), [*distinct]
+        memory = batch.memory[[rows.index(id(therapy)) for therapy in world.therapies]]
         forecasts = len(self.columns) > len(COLUMNS) + _WORDS_BEFORE_FORECASTS
-        return _drive, new_crowd(batch.memory, batch.weights, forecasts)
+        return _drive, new_crowd(memory, batch.weights, forecasts)
 
 
 @driver
