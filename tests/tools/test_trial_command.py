@@ -138,7 +138,7 @@ def test_harm_is_always_shown_and_fails_a_trial_that_forbids_it(command, folder,
     options = "--scenario=s.toml --controller=basal-bolus --patient=child-01 --out=o"
     shown = command("trial", *options.split())
     assert shown.exit_code == status
-    warning = "basal-bolus did harm in 1 of 1 runs. 1 went too low; child-01 under seed 1 fell to"
+    warning = "basal-bolus did harm in 1 of 1 runs. Too low in 1: child-01 under seed 1 fell to"
     assert f"HARM: {warning}" in shown.output
     assert warning in (folder / "o/report.html").read_text("utf-8").partition("<figure>")[0]
     assert json.loads((folder / "o/summary.json").read_text())["harmed_runs"] == {"basal-bolus": 1}

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from .page import is_number
 
+_ROWS_A_PAGE = 36
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -29,23 +30,23 @@ class Table(NamedTuple):
         return f"{clean(self.caption)}\n\n{grid}" if self.caption else grid
 
     def latex(self) -> str:
-        """It needs the packages booktabs and adjustbox."""
+        """It needs the packages booktabs and graphicx. A long table is cut to fit its pages."""
         columns = "".join("r" if numeric else "l" for numeric in self._numeric())
         header, *rows = (
             " & ".join(cell.translate(_LATEX) for cell in cells) + r" \\"
             for cells in (self.header, *self.rows)
         )
-        return "\n".join(
-            [
-                r"\begin{table}",
-                r"\centering",
-                rf"\caption{{{self.caption.translate(_LATEX)}}}",
-                r"\begin{adjustbox}{max width=\linewidth, max totalheight=0.9\textheight}",
-                rf"\begin{{tabular}}{{{columns}}}",
-                *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
-                *(r"\end{tabular}", r"\end{adjustbox}", r"\end{table}"),
+        lines = []
+        for first in range(0, len(rows) or 1, _ROWS_A_PAGE):
+            caption = "Continued." if first else self.caption.translate(_LATEX)
+            lines += [
+                *(r"\begin{table}[htbp]", r"\centering", rf"\caption{{{caption}}}"),
+                r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+                *(rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule"),
+                *rows[first : first + _ROWS_A_PAGE],
+                *(r"\bottomrule", r"\end{tabular}}", r"\end{table}"),
             ]
-        )
+        return "\n".join(lines)
 
     def _numeric(self) -> list[bool]:
         """The first column names the row, even with a number."""

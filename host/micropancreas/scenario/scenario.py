@@ -105,7 +105,7 @@ class Scenario(Section):
         ):
             starts = (self.minute_of(each.day, each.at) for each in entries if each.day)
             if missed := sum(not 0 <= minute < end for minute in starts):
-                notes.append(f"The run starts after or ends before {missed} of the [[{key}]].")
+                notes.append(f"Left out: {missed} of the [[{key}]], outside the run's days.")
         return notes + self.meal_log.notes(self.days) if self.meal_log else notes
 
     def changed(self, **changes: Any) -> Self:

@@ -64,15 +64,15 @@ def _harm_done(findings: Findings, label: str) -> str:
         lowest_mgdl = np.where(low, findings.true_runs(label, "lowest_mgdl"), np.inf)
         hours = runs[LONGEST_LOW].flat[lowest_mgdl.argmin()] / 60
         text += (
-            f" {low.sum():,} went too low; {findings.worst_run(-lowest_mgdl)} fell to "
-            f"{targets.format_glucose(lowest_mgdl.min(), unit)}, and stayed below "
-            f"{targets.format_glucose(targets.VERY_LOW_MGDL, unit, False)} for {hours:,.1f} hours."
+            f" Too low in {low.sum():,}: {findings.worst_run(-lowest_mgdl)} fell to "
+            f"{targets.format_glucose(lowest_mgdl.min(), unit)}, with {hours:,.1f} hours on end "
+            f"below {targets.format_glucose(targets.VERY_LOW_MGDL, unit, with_unit=False)}."
         )
     if high.any():
         text += (
-            f" {high.sum():,} stayed too high; {findings.worst_run(runs[LONGEST_HIGH])} was above "
-            f"{targets.format_glucose(harm.SEVERE_HIGH_MGDL, unit)} for "
-            f"{runs[LONGEST_HIGH].max() / 60:,.1f} hours."
+            f" Too high in {high.sum():,}: {findings.worst_run(runs[LONGEST_HIGH])} had "
+            f"{runs[LONGEST_HIGH].max() / 60:,.1f} hours on end above "
+            f"{targets.format_glucose(harm.SEVERE_HIGH_MGDL, unit)}."
         )
     return text
 

@@ -113,7 +113,7 @@ class TrialResult(Findings):
         found = self.tables()
         pages = (f"## {title}\n\n{table.markdown()}\n" for title, table in found.items())
         results.path("tables.md").write_text("\n".join(pages), encoding="utf-8")
-        floats = ["% Needs \\usepackage{booktabs, adjustbox}.", *map(Table.latex, found.values())]
+        floats = ["% Needs \\usepackage{booktabs, graphicx}.", *map(Table.latex, found.values())]
         results.path("tables.tex").write_text("\n\n".join(floats) + "\n", encoding="utf-8")
         write_trial_report(self, results.path("report.html"), command)
         results.write_summary("trial", self.summary())

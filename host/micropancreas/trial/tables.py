@@ -43,7 +43,7 @@ def divisions(findings: Findings) -> dict[Division, dict[str, list[str]]]:
 def tables(findings: Findings, controllers: Sequence[str] | None = None) -> dict[str, Table]:
     """By title. Each figure is over patients, after averaging each one's seeds."""
     writer = _Writer(findings, controllers or findings.controllers)
-    found = {"Range" if findings.is_twin else "Mean and SD": writer.overall()}
+    found = {"Mean and range" if findings.is_twin else "Mean and SD": writer.overall()}
     if not findings.is_twin and len(findings.patients) > 1:
         found["Median and quartiles"] = writer.quartiles()
     found["By day and night"] = writer.by_period()
@@ -53,16 +53,14 @@ def tables(findings: Findings, controllers: Sequence[str] | None = None) -> dict
 
 
 def differences_table(findings: Findings) -> Table:
-    unit = findings.scenario.units
-    rows = [
-        [
-            " minus ".join(pair),
-            *(difference_text(findings.difference(*pair, key), key, unit) for key in COMPARED),
-        ]
-        for pair in map(findings.pair, findings.controllers[1:])
-    ]
-    caption = f"Paired differences, {interval_words(findings)}."
-    return Table(["Controllers", *(short_label(key, unit) for key in COMPARED)], rows, caption)
+    unit, others = findings.scenario.units, findings.controllers[1:]
+    rows = []
+    for other in others:
+        differences = {key: findings.difference(*findings.pair(other), key) for key in COMPARED}
+        rows.append([other, *(difference_text(differences[key], key, unit) for key in COMPARED)])
+    order = " minus ".join(findings.pair("each controller here"))
+    caption = f"Paired differences: {order}, {interval_words(findings)}."
+    return Table(["Controller", *(short_label(key, unit) for key in COMPARED)], rows, caption)
 
 
 def interval_words(findings: Findings) -> str:
@@ -121,7 +119,8 @@ def statistics_rows(findings: Findings) -> Iterator[list[Any]]:
 
 def difference_rows(findings: Findings) -> Iterator[list[Any]]:
     """Under DIFFERENCES_HEADER, in mg/dL."""
-    for first, other in map(findings.pair, findings.controllers[1:]):
+    first, *others = findings.controllers
+    for other in others:
         for division, group, names in _every_group(findings):
             for key in COMPARED:
                 figures = (round(v, 4) for v in findings.difference(first, other, key, names))
