@@ -1,6 +1,7 @@
 """Timing a whole command, from the start of its interpreter, for the benchmarks."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -36,20 +37,25 @@ class Timing:
 
 def time_command(*words: object, env: Mapping[str, str] | None = None) -> Timing:
     """Run `micropancreas WORDS` in a folder that is then thrown away. Paths must be absolute."""
-    texts = [str(word) for word in words]
     with TemporaryDirectory() as folder:
-        started_s = time.perf_counter()
-        done = subprocess.run(
-            [sys.executable, "-c", _COMMAND, *texts],
-            cwd=folder,
-            env=env,
-            capture_output=True,
-            check=False,
-            text=True,
-        )
-        seconds = time.perf_counter() - started_s
-        if done.returncode:
-            raise MicropancreasError(f"{' '.join(texts)} failed: {done.stderr.strip()}")
+        seconds, printed = time_program(_COMMAND, *words, env=env, folder=folder)
         written = [path.read_bytes() for path in Path(folder).glob("results/*/summary.json")]
-    cpu_seconds, peak_mb = done.stdout.split()[-2:]
+    cpu_seconds, peak_mb = printed.split()[-2:]
     return Timing(seconds, float(cpu_seconds), peak_mb, json.loads(written[0]) if written else {})
+
+
+def time_program(
+    source: str, *words: object, env: Mapping[str, str] | None = None, folder: str | None = None
+) -> tuple[float, str]:
+    """The seconds that some Python takes in a new interpreter, and what it prints."""
+    texts = [str(word) for word in words]
+    # An installed copy keeps its bytecode, whatever this environment asks for.
+    env = {**os.environ, **(env or {}), "PYTHONDONTWRITEBYTECODE": ""}
+    started_s = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-c", source, *texts], cwd=folder, env=env, capture_output=True, text=True
+    )
+    seconds = time.perf_counter() - started_s
+    if done.returncode:
+        raise MicropancreasError(f"{' '.join(texts) or source} failed: {done.stderr.strip()}")
+    return seconds, done.stdout

@@ -1,9 +1,9 @@
 """Each command with an empty and a warm cache, and the main functions, on two sizes of input."""
 
-import os
 import shlex
 import shutil
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property, partial
 from itertools import groupby
 from pathlib import Path
@@ -35,7 +35,7 @@ from micropancreas_hil.bench.loop import run_scenario
 from micropancreas_hil.board import Board, open_board
 
 from ..markdown import table
-from ..timing import time_command
+from ..timing import time_command, time_program
 
 _SEED = 90_210  # Of patients that nothing else uses.
 _SCENARIO = "realistic"
@@ -58,6 +58,14 @@ class Mine:
         multiple = min(max((glucose_mgdl - 90) / 50, 0), 2)
         return multiple * now.basal_u_per_h / 12 + 0.7 * carbs_g / now.carb_ratio_g_per_u
 """
+_FIRST_CALLS = {
+    "FirmwareController.step": "m.FirmwareController(m.Therapy(1, 10, 40, 48, 70)).step(0, 120)",
+    "Simulation.step": "m.Simulation([m.find_patient('adult-07')]).step([0.1])",
+    "run_trial": "m.run_trial('firmware', 'cambridge', 'outpatient')",
+    "Board.step": "from micropancreas_hil.board import open_board\n"
+    "with open_board() as board:\n"
+    "    board.configure(m.Therapy(1, 10, 40, 48, 70)), board.step(0, 120)",
+}
 
 
 class _Case(NamedTuple):
@@ -84,24 +92,39 @@ def measure(data: Path | None) -> str:
     tables = (
         table(["Command", "Input", "Cold, s", "Warm, s", "Ten times the input, s"], commands, 2),
         table(["Function", "Input", "Warm, ms", "Ten times the input, ms"], functions, 2),
+        table(["A program's first call", "Cold, s", "Warm, s"], _first_call_rows(), 2),
     )
     return "\n\n".join(tables)
+
+
+@contextmanager
+def _cold_cache() -> Iterator[dict[str, str]]:
+    """The environment of a cache with no compiled code."""
+    with TemporaryDirectory() as home:
+        Path(home, CACHE.name).mkdir()
+        for kept in CACHE.iterdir():
+            if kept.name not in _COMPILED:
+                Path(home, CACHE.name, kept.name).symlink_to(kept)
+        yield {"XDG_CACHE_HOME": home}
 
 
 def _command_rows(small: "_Inputs", large: "_Inputs") -> Iterator[list[object]]:
     """Each command starts with no compiled code, and its later rows keep what the earlier made."""
     pairs = zip(small.commands(), large.commands(), strict=True)
     for _, variants in groupby(pairs, lambda pair: pair[0].name.split()[0]):
-        with TemporaryDirectory() as home:
-            Path(home, CACHE.name).mkdir()
-            for kept in CACHE.iterdir():
-                if kept.name not in _COMPILED:
-                    Path(home, CACHE.name, kept.name).symlink_to(kept)
-            timed = partial(time_command, env=os.environ | {"XDG_CACHE_HOME": home})
+        with _cold_cache() as env:
+            timed = partial(time_command, env=env)
             for few, many in variants:
                 cold_s, warm_s = (timed(*small.spelled(few)).seconds for _ in range(2))
                 large_s = "" if few == many else timed(*large.spelled(many)).seconds
                 yield [f"`{few.name}`", few.size, cold_s, warm_s, large_s]
+
+
+def _first_call_rows() -> Iterator[list[object]]:
+    for name, call in _FIRST_CALLS.items():
+        with _cold_cache() as env:
+            source = f"import micropancreas as m\n{call}"
+            yield [f"`{name}`", *(time_program(source, env=env)[0] for _ in range(2))]
 
 
 def _milliseconds(call: Callable[[], object]) -> float:
@@ -139,15 +162,15 @@ class _Inputs:
         yield _Case("run --seed 1 --seed 2 --seed 3", "A day", [*one_day, scale])
         for options in ("--firmware TREE", *(f"--board {name}" for name in _EMULATORS)):
             yield _Case(f"run {options}", "A day", [*one_day, 1])
-        yield _Case("run conformance/protocol")
+        yield _Case("run lived", "A week", ["--patient", "cambridge-07", "--days", 7 * scale])
+        for suite in "conformance", "conformance --policy MINE", "conformance/protocol":
+            yield _Case(f"run {suite}")
         yield _Case("replay", "A day", recording)
         yield _Case("decode", "A day", recording)
 
         week = ["--cohort", cohort, "--scenario", _SCENARIO]
         for options in ("", "--traces", "--controller MINE", "--policy MINE", "--firmware TREE"):
-            size = ["--days", 1] if "policy" in options else []
-            what = f"30 patients, a {'day' if size else 'week'}"
-            yield _Case(f"trial {options}".strip(), what, [*week, *size])
+            yield _Case(f"trial {options}".strip(), "30 patients, a week", week)
         yield _Case("trial --sweep", "20 variants of `pid`", [_SWEEP, *week])
         bodies = "trial --cohort builtin --cohort cambridge --cohort kanderian"
         yield _Case(bodies, "A week", ["--seeds", scale])
