@@ -113,6 +113,7 @@ def test_a_recording_over_the_limit_is_refused_unread(command, tmp_path):
         (lambda lines: [lines[0].replace(b'"version": 2', b'"version": 3')], "version 3"),
         (lambda lines: lines[:1], "no decisions"),
         (lambda lines: [lines[0], b"[1]\n", *lines[1:]], "damaged at line 2"),
+        (lambda lines: [each.replace(b"8C000", b"8D000") for each in lines], "fails its checksum"),
         (lambda lines: [lines[0], *lines[-2:]], "starts after"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import pkgutil
 import sys
 from importlib import import_module
@@ -65,6 +66,8 @@ def main() -> None:
     # Libraries make many objects that last, and searching them for garbage slows start and exit.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
+    # Or pydantic searches every installed package for plugins, of which none is wanted.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     try:
         with signals.stops_raised():
             sys.exit(cli(prog_name="micropancreas", standalone_mode=False))

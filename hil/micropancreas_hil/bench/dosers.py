@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from micropancreas.device.build import Build
 from micropancreas.scenario import Scenario
 from micropancreas.sim import Simulation
 from micropancreas_fw import messages
@@ -45,8 +44,6 @@ class Account:
     code_hash: str | None = None
     weights_hash: str | None = None
     takes_targets: bool = False
-    build: Build | None = None
-    """The firmware that dosed, if this computer has the very same."""
 
 
 class Doser(ABC):
@@ -78,9 +75,6 @@ class BoardDoser(Doser):
         identity = account.identity = self._board.identity
         account.code_hash, account.weights_hash = identity.code_hash, identity.weights_hash
         account.takes_targets = "target" in identity.features
-        build = self._board.build
-        if (identity.code_hash, identity.weights_hash) == (build.code_hash, build.weights_hash):
-            account.build = build
         self._board.configure(simulation.therapies[0])
         failures = 0
         while True:

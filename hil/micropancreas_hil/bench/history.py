@@ -16,7 +16,7 @@ from micropancreas.world.schedule import Episode
 
 from ..link.client import Identity, Status
 from .dosers import Account
-from .trace import Trace, steps_with
+from .trace import Trace
 
 
 def when(scenario: Scenario, minute: int) -> str:
@@ -68,12 +68,7 @@ class History:
 
     @cached_property
     def learned(self) -> list[str]:
-        """What the shipped policy has made of the patient's settings. Empty for any other."""
-        build = self.account.build
-        if build is None or build.changes_code or self.stopped:
-            return []
-        if steps_with(self.trace["alarms"], "history_lost").any():
-            return ["The board lost what it had learned when its saved state was damaged."]
+        """What the doses show about the patient's settings."""
         return describe_learning(self.therapy, self.requests)
 
     def when(self, minute: int) -> str:

@@ -39,7 +39,7 @@ class HostDoser(Doser):
     def replies(self, simulation: Simulation, account: Account) -> Iterator[Reply]:
         if build := self._build:
             account.code_hash, account.weights_hash = build.code_hash, build.weights_hash
-            account.takes_targets, account.build = True, build
+            account.takes_targets = True
         else:
             account.code_hash = getattr(self._controller, "code_hash", None)
         if isinstance(self._controller, Custom):

@@ -126,7 +126,9 @@ def _exchanges(recording: Recording, board: Board) -> Iterator[tuple[int, list[i
         if (event, data) == ("fault", b"corrupt_state"):
             board.inject("corrupt_state")  # The one fault that changes decisions.
         elif event == "sent":
-            request = next(iter(Decoder().feed(data)), None)
+            # A request is noted before any fault of the line, so it can only be damaged since.
+            if not (request := next(iter(Decoder().feed(data)), None)):
+                raise InputError(f"{recording.path} is damaged: a request fails its checksum")
         elif event == "received":
             for frame in decoder.feed(data):
                 if request and answers(frame, request[0]):

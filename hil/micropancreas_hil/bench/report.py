@@ -34,8 +34,8 @@ def run_report(run: History, checks: Sequence[Check], command: Sequence[object] 
     if len(run.trace["minute"]):
         report.glucose_figures(run.metrics)
         _add_figures(report, run)
-        if run.learned:
-            report.heading("What the controller has learned")
+        if run.scenario.days > 1:
+            report.heading("What the doses show about the settings")
             report.text(" ".join(run.learned))
         if run.account.policy:
             report.heading("Your policy")

@@ -62,7 +62,7 @@ class Recording:
             version = self.about["version"] if self.about["format"] == _FORMAT else None
         except (ValueError, LookupError, TypeError, RecursionError):
             version = None
-        if version is None:
+        if not isinstance(version, int):
             raise InputError(
                 f"{self.path} is not a recording; a run writes one as {RECORDING_NAME}"
             )
