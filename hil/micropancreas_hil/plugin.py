@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from .bench.run import Run
     from .link.client import Board
 
+_PORT_LIKE = re.compile(r"[/\\]|^COM\d", re.IGNORECASE)
 _ONE_VALUE: dict[str, tuple[type, str]] = {
     "--bench-out": (Path, "Keep each test's serial log and traces under here."),
     "--bench-weights": (Path, "A file from `train`, instead of the shipped weights."),
@@ -132,10 +133,13 @@ class _Boards:
         return board
 
     def _give_up(self, name: str | None, error: MicropancreasError) -> NoReturn:
-        """A board that is there, or was, and does not work is never a skip."""
+        """A mistyped name is never a skip, nor a board that is or was there and does not work."""
+        from .boards.kinds import EMULATED
         from .link.exchange import AbsentBoardError
 
-        if name in self._seen or not isinstance(error, AbsentBoardError | MissingExtraError):
+        could_exist = name in EMULATED or _PORT_LIKE.search(name or "")
+        is_absent = could_exist and isinstance(error, AbsentBoardError | MissingExtraError)
+        if name in self._seen or not is_absent:
             pytest.fail(str(error), pytrace=False)
         if self._config.getoption("--require-board"):
             pytest.fail(f"board {name} is absent: {error}", pytrace=False)

@@ -154,6 +154,17 @@ def test_an_expectation_of_one_fault_is_not_held_against_another(board):
     assert failures({"same_doses": True}, alarm) == ["Fault 1, sensor_dropout", "Fault 2, reset"]
 
 
+def test_a_faults_expectation_holds_each_time_that_its_scenario_is_loaded_and_run(board):
+    fault = {**DROPOUT, "expect": {"alarm_within_minutes": {"sensor": 20}}}
+    for _ in range(2):
+        assert run_scenario(board, load_scenario().changed(faults=[dict(fault)])).passed
+
+
+def test_a_miss_that_rounding_would_hide_is_worded(run):
+    run.trace["glucose_mgdl"][9] = 69.9
+    assert expecting(run, min_glucose_mgdl=70).failures[0].found == "just under 70 mg/dL"
+
+
 def test_the_slowest_reply_is_remembered_over_a_restart(board):
     scenario = load_scenario().changed(faults=[{"kind": "reset", "at": "23:55"}])
     assert run_scenario(board, scenario).status.reply_us_max >= board.status().reply_us_max > 0

@@ -55,10 +55,10 @@ def test_the_conformance_suite_and_repeated_patients_become_tests(tmp_path):
     assert {part.tag for case in tests for part in case} == {"properties"}
 
 
-def test_a_board_that_is_there_and_broken_is_no_skip(tmp_path):
+def test_a_board_that_is_broken_or_mistyped_is_no_skip(tmp_path):
     program = shlex.join([sys.executable, "-c", "raise SystemExit('no flash')"])
-    cases = run_pytest(tmp_path, f"--board=exec:{program}")
-    assert cases["pytest"].get("errors") == "2"
+    cases = run_pytest(tmp_path, f"--board=exec:{program}", "--board=micropyton")
+    assert cases["pytest"].get("errors") == "4"
 
 
 def test_a_crash_fails_its_own_test_and_not_the_next(tmp_path):

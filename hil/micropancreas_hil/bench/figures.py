@@ -48,8 +48,8 @@ def timeline(report: Report, run: History, steps: slice, caption: str, detailed:
     caption += " The green band is the target range. Insulin is on a square-root scale."
     if _draw_strips(figure, trace):
         caption += " The strips show what set each dose, and any alarms and faults."
-    if detailed and (trace["forecast_60_mgdl"] > 0).any():
-        caption += " Each forecast is the firmware's own, for the next hour."
+    if detailed and _has_forecasts(trace):
+        caption += " Each forecast is the controller's own, for the next hour."
     report.drawing(figure.svg(), caption)
 
 
@@ -88,6 +88,12 @@ def _amount_panel(figure: Timeline, name: str, most: float) -> Panel:
     return Panel(figure, name, _CARBS_HEIGHT, (0, top), {tick: str(tick) for tick in ticks})
 
 
+def _has_forecasts(trace: Trace) -> bool:
+    """A controller that makes none leaves the words out, or repeats the reading in all of them."""
+    near, far = (trace[f"forecast_{minutes}_mgdl"] for minutes in (15, 60))
+    return bool((np.abs(far - near) > 0).any())
+
+
 def _draw_glucose(figure: Timeline, trace: Trace, unit: GlucoseUnit, detailed: bool) -> None:
     minutes = trace["minute"]
     # One line for all the forecasts, broken by a NaN after each.
@@ -96,7 +102,7 @@ def _draw_glucose(figure: Timeline, trace: Trace, unit: GlucoseUnit, detailed: b
     forecasts_mgdl = np.column_stack([trace["cgm_mgdl"][made], *ahead, ahead[0] * np.nan])
     forecasts_mgdl[(forecasts_mgdl <= 0) | ~(ahead[0] > 0)[:, None]] = np.nan
     times = np.add.outer(minutes[made], [0, *_DRAWN_HORIZONS, 0])
-    forecasts_mgdl[times > figure.minutes[1]] = np.nan
+    forecasts_mgdl[(times > figure.minutes[1]) | (not _has_forecasts(trace))] = np.nan
     details_mgdl = np.append(trace["cgm_mgdl"], forecasts_mgdl) if detailed else np.empty(0)
     panel = _glucose_panel(figure, np.append(trace["glucose_mgdl"], details_mgdl), unit)
     if detailed:

@@ -220,16 +220,6 @@ class Board:
         """Give the next step a fault from faults.LINE_FAULTS or faults.BOARD_FAULTS."""
         self.injector.add(kind, seed)
 
-    def reset(self) -> None:
-        if self.port is not None:
-            self._crashed = False
-            self.port.power_cycle()
-            return
-        # The reply may be lost with the USB port; the hello shows that the board is back.
-        with suppress(SilentBoardError):
-            self.ask(protocol.LEAVE, [protocol.TO_RESTART])
-        self.wait_for_start()
-
     def hang(self) -> None:
         """Make the firmware stop, so that only its watchdog can bring it back."""
         if not self.identity.can_hang:

@@ -13,6 +13,7 @@ from .cases import FIGURES, VERDICTS, Case, Outcome
 Finished = Sequence[tuple[Case, Outcome]]
 
 _STYLES: dict[str, Style] = {"passed": "good", "failed": "bad", "skipped": "", "not run": "bad"}
+_WORST_FIRST = ("failed", "not run", "skipped", "passed")
 
 
 def count(finished: Finished) -> dict[str, int]:
@@ -24,13 +25,21 @@ def count(finished: Finished) -> dict[str, int]:
 def write_overview(results: Results, finished: Finished, command: Sequence[object]) -> None:
     boards = list(dict.fromkeys(outcome.board for _, outcome in finished))
     units = [case.setup.scenario.units for case, _ in finished if case.setup]
-    worst_first = sorted(finished, key=lambda each: _STYLES[each[1].verdict] != "bad")
-    shared, differing = _conditions(worst_first)
+    worst_first = sorted(finished, key=lambda each: _WORST_FIRST.index(each[1].verdict))
+    values = {name: {*column} - {None} for name, column in _conditions(finished).items()}
+    differing = [name for name in values if len(values[name]) > 1]
+    shared = " · ".join(
+        f"{name.lower()} {value}"
+        for name in values
+        if name not in differing
+        for value in values[name]
+    )
     report = Report(f"{len(finished)} run{'s' * (len(finished) > 1)}", shared, *units[:1])
     report.key_figures((name.capitalize(), str(number)) for name, number in count(finished).items())
-    if reasons := [(case.title, each.board, each.why) for case, each in worst_first if each.why]:
+    if unpassed := [(case, outcome) for case, outcome in worst_first if outcome.why]:
         report.heading("What did not pass")
-        report.table(["Run", "On", "Why"], reasons, fold_after=12)
+        columns = _labels(unpassed, differing) | {"Why": [each.why for _, each in unpassed]}
+        report.table(list(columns), zip(*columns.values(), strict=True), fold_after=20)
         report.heading("Every run")
     _add_runs(report, worst_first, differing)
     report.repeat(command, {each.board: each.build for _, each in finished if each.build})
@@ -58,32 +67,30 @@ def write_junit(path: Path, finished: Finished) -> None:
     junit.write(path, cases)
 
 
-def _conditions(finished: Finished) -> tuple[str, dict[str, list[object]]]:
-    """What all the runs have in common, as a subtitle, and a column for each thing that differs."""
+def _conditions(finished: Finished) -> dict[str, list[object]]:
     setups = [case.setup for case, _ in finished]
-    columns: dict[str, list[object]] = {
+    return {
         "Patient": [setup and setup.patient.name for setup in setups],
         "Seed": [setup and setup.seed for setup in setups],
         "On": [outcome.board for _, outcome in finished],
     }
-    shared, differing = [], {}
-    for name, column in columns.items():
-        if len(values := {*column} - {None}) > 1:
-            differing[name] = column
-        else:
-            shared += [f"{name.lower()} {value}" for value in values]
-    return " · ".join(shared), differing
 
 
-def _add_runs(report: Report, finished: Finished, conditions: dict[str, list[object]]) -> None:
-    columns: dict[str, list[object]] = {
+def _labels(finished: Finished, differing: list[str]) -> dict[str, list[object]]:
+    """The columns that tell the runs apart, and say how each went."""
+    conditions = _conditions(finished)
+    return {
         "Scenario": [
             Cell(case.name, link=f"{case.folder.name}/{REPORT_NAME}" * outcome.has_files)
             for case, outcome in finished
         ],
-        **conditions,
+        **{name: conditions[name] for name in differing},
         "Result": [Cell(outcome.verdict, _STYLES[outcome.verdict]) for _, outcome in finished],
     }
+
+
+def _add_runs(report: Report, finished: Finished, differing: list[str]) -> None:
+    columns = _labels(finished, differing)
     labels = report.metric_labels()
     for key in FIGURES:
         # Unmarked: a run is judged by its expectations, not by the consensus targets.
@@ -91,7 +98,7 @@ def _add_runs(report: Report, finished: Finished, conditions: dict[str, list[obj
             report.metric(key, outcome.figures).text if outcome.figures else None
             for _, outcome in finished
         ]
-    if not conditions and len(finished) > 1:
+    if not differing and len(finished) > 1:
         columns["What happens"] = [
             case.setup.scenario.description if case.setup else "Each rule of the protocol is tried."
             for case, _ in finished

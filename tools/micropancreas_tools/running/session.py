@@ -21,8 +21,8 @@ from . import overview
 from .cases import Case, Outcome
 from .request import Request
 
-# Workers take about a second to start, so less work than this is sooner done without them.
-_WORTH_WORKERS_S = 4
+# Workers take most of a second to start, so less work than this is sooner done without them.
+_WORTH_WORKERS_S = 2
 
 
 class Session:

@@ -25,7 +25,7 @@ def checks(run: History) -> Iterator[Check]:
     yield from held_to(Scope(run, run.scenario.expect, run.episodes, whole, run.without_faults))
     for index, fault in enumerate(run.scenario.faults):
         if fault.expect:
-            episodes = [episode for episode in run.episodes if episode.fault is fault]
+            episodes = [episode for episode in run.episodes if episode.fault == fault]
             steps = lingering(during(run, episodes, 0), AFTERMATH)
             scope = Scope(run, fault.expect, episodes, steps, run.compared.get(index))
             found = held_to(scope) if episodes else [Check("It strikes", "it never did", False)]

@@ -54,7 +54,10 @@ def _glucose(scope: Scope) -> Iterator[Check]:
             found = measured()[key]
             shown = level if key.endswith("_mgdl") else "{:.4g}%".format
             expected = f"{label} at {'least' if at_least else 'most'} {shown(limit)}"
-            yield Check(expected, shown(found), found >= limit if at_least else found <= limit)
+            is_met, text = found >= limit if at_least else found <= limit, shown(found)
+            if not is_met and text == shown(limit):
+                text = f"just {'under' if at_least else 'over'} {text}"
+            yield Check(expected, text, is_met)
 
 
 def _insulin(scope: Scope) -> Iterator[Check]:
