@@ -86,6 +86,20 @@ def test_text_stays_text_in_every_table(tmp_path):
         assert list(csv.reader((tmp_path / name).read_text().splitlines()))[1][0] == '\'=1,"nan%d"'
 
 
+def test_a_long_latex_table_is_cut_to_fit_its_pages_and_loses_no_row():
+    latex = Table(["n"], [[f"row{n}"] for n in range(80)]).latex()
+    assert latex.count(r"\begin{table}") == latex.count(r"\end{tabular}}") == 3
+    assert re.findall(r"row(\d+)", latex) == [str(n) for n in range(80)]
+
+
+def test_statistics_leave_out_the_patients_who_have_no_figure():
+    result = run_trial("pid", days=1)
+    values = result.runs["pid"]["mean_mgdl"]
+    values[:4] = np.nan
+    expected = pd.Series(values[:, 0]).describe().tolist()
+    assert list(result.statistics("pid", "mean_mgdl")) == pytest.approx(expected)
+
+
 def test_the_best_trade_offs_are_those_that_nothing_beats_on_both_counts():
     result = run_trial(sweep("pid", target_mgdl=[80, 110, 170], meal_share=[0, 1]), FEW, days=2)
     points = {

@@ -229,5 +229,9 @@ def test_a_twin_gets_a_range_over_its_strengths_of_insulin(command, folder):
     assert "range over insulin's strength" in shown
     assert "confidence interval" not in written
     assert "Lovelace" not in written
+    what_if = command(
+        "trial", options[0], "--controller=recorded", options[1], "--workers=1"
+    ).output
+    assert "recorded(bolus_factor=0.5) minus recorded" in what_if
     with pytest.raises(InputError, match="brings its own patient"):
         command("trial", *options, "--cohort=builtin")

@@ -1,23 +1,13 @@
-"""The house style, and the axes that several reports share. Glucose is always plotted in mg/dL."""
+"""The house style for matplotlib, and its shared axes. Glucose is always plotted in mg/dL."""
 
-from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 from matplotlib import rcParamsDefault
 from matplotlib.axes import Axes
 from matplotlib.rcsetup import cycler
 
-from ..targets import (
-    HIGH_MGDL,
-    LOW_MGDL,
-    VERY_HIGH_MGDL,
-    VERY_LOW_MGDL,
-    format_glucose,
-    format_share,
-)
+from ..targets import HIGH_MGDL, LOW_MGDL
 from ..units import GlucoseUnit
-from .drawing import envelope as envelope
 from .scales import (
     BLUE,
     GREEN,
@@ -28,7 +18,6 @@ from .scales import (
     PURPLE,
     RED,
     SKY,
-    YELLOW,
     glucose_ticks,
     time_ticks,
 )
@@ -109,36 +98,3 @@ def legend(axes: Axes, columns: int | None = None) -> None:
             columnspacing=1.4,
             handlelength=1.5,
         )
-
-
-def range_bars(axes: Axes, bars: Mapping[str, Mapping[str, float]], unit: GlucoseUnit) -> None:
-    """One stacked bar of time in each glucose range for each named set of metrics."""
-    keys = ("below_54_pct", "below_70_pct", "time_in_range_pct", "above_180_pct", "above_250_pct")
-    shares = np.array([[metrics[key] for metrics in bars.values()] for key in keys])
-    shares[1] -= shares[0]
-    shares[3] -= shares[4]
-    very_low, low, high, very_high = (
-        format_glucose(mgdl, unit, with_unit=False)
-        for mgdl in (VERY_LOW_MGDL, LOW_MGDL, HIGH_MGDL, VERY_HIGH_MGDL)
-    )
-    ranges = (
-        (f"Below {very_low}", "#7a2a00", "white"),
-        (f"{very_low}–{low}", RED, "white"),
-        (f"{low}–{high}", GREEN, "white"),
-        (f"{high}–{very_high}", YELLOW, INK),
-        (f"Above {very_high} {unit}", ORANGE, INK),
-    )
-    rows = range(len(bars))
-    starts = shares.cumsum(axis=0) - shares
-    for (label, colour, ink), share, start in zip(ranges, shares, starts, strict=True):
-        drawn = axes.barh(rows, share, 0.65, start, color=colour, label=label)
-        labels = [f"{value:.1f}" if value >= 4 else "" for value in share]
-        axes.bar_label(drawn, labels, label_type="center", color=ink)
-    axes.set_yticks(rows, list(bars))
-    axes.set(xlim=(0, 100), ylim=(len(bars) - 0.5, -0.5), xlabel="Time (%)")
-    # The share that matters most is too thin to hold a label.
-    lows = [f"{format_share(metrics['below_70_pct'])} below {low}" for metrics in bars.values()]
-    for row, text in enumerate(lows):
-        axes.text(101, row, text, va="center")
-    axes.grid(visible=False)
-    legend(axes)

@@ -11,13 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..targets import HIGH_MGDL, LOW_MGDL
-from ..units import MINUTES_PER_DAY, GlucoseUnit, format_clock
+from ..units import MINUTES_PER_DAY, format_clock
 from .drawing import Drawing, Plot
 from .page import Report
 from .scales import BLUE, GREEN, glucose_limits, glucose_ticks
 
 PERCENTILES = (5, 25, 50, 75, 95)
-_SHAPE = (48, 601)
+PROFILE_SHAPE = (48, 601)
+"""Half hours of the clock, by whole mg/dL. The last level also counts all that is above it."""
 _HEIGHT, _TITLE_GAP, _TICK_MINUTES = 140, 4, 360
 
 
@@ -25,10 +26,10 @@ def profile_counts(minutes: ArrayLike, glucose_mgdl: ArrayLike) -> NDArray[Any]:
     """Count readings by half hour and mg/dL. Minutes are from any midnight; NaN is skipped."""
     glucose = np.asarray(glucose_mgdl, dtype=float)
     read = np.isfinite(glucose)
-    slots = np.asarray(minutes)[read] % MINUTES_PER_DAY * _SHAPE[0] // MINUTES_PER_DAY
-    levels = np.rint(glucose[read]).clip(0, _SHAPE[1] - 1)
-    cells = (slots * _SHAPE[1] + levels).astype(int)
-    return np.bincount(cells, minlength=np.prod(_SHAPE)).reshape(_SHAPE)
+    slots = np.asarray(minutes)[read] % MINUTES_PER_DAY * PROFILE_SHAPE[0] // MINUTES_PER_DAY
+    levels = np.rint(glucose[read]).clip(0, PROFILE_SHAPE[1] - 1)
+    cells = (slots * PROFILE_SHAPE[1] + levels).astype(int)
+    return np.bincount(cells, minlength=np.prod(PROFILE_SHAPE)).reshape(PROFILE_SHAPE)
 
 
 def profile_percentiles(counts: NDArray[Any]) -> NDArray[Any]:
@@ -45,8 +46,8 @@ def add_profiles(report: Report, counts: Mapping[str, NDArray[Any]], caption: st
     limits = glucose_limits(percentiles)
     # The first and last values are held out to the edges. Joining them across midnight would
     # draw a leap that a short record never made.
-    slots = np.arange(-1, _SHAPE[0] + 1)
-    minutes = (slots + 0.5) * MINUTES_PER_DAY / _SHAPE[0]
+    slots = np.arange(-1, PROFILE_SHAPE[0] + 1)
+    minutes = (slots + 0.5) * MINUTES_PER_DAY / PROFILE_SHAPE[0]
     hours = range(0, MINUTES_PER_DAY + 1, _TICK_MINUTES)
     drawing = Drawing()
     boxes = drawing.titled_boxes([*counts], _HEIGHT, _TITLE_GAP)
@@ -64,24 +65,3 @@ def add_profiles(report: Report, counts: Mapping[str, NDArray[Any]], caption: st
         "one nine tenths. The target range is green."
     )
     report.drawing(drawing.svg(), f"{caption} {key}")
-
-
-def draw_profile(
-    axes: Any, counts: NDArray[Any], unit: GlucoseUnit, top_mgdl: float | None = None
-) -> None:
-    """The median, and bands that hold the middle half and the middle nine tenths of readings."""
-    from .plots import glucose_axis
-
-    # The first and last values are held out to the edges. Joining them across midnight would
-    # draw a leap that a short record never made.
-    slots = np.arange(-1, len(counts) + 1)
-    minutes = (slots + 0.5) * MINUTES_PER_DAY / len(counts)
-    lowest, low, median, high, highest = profile_percentiles(counts).take(slots, 1, mode="clip")
-    band: dict[str, Any] = {"color": BLUE, "linewidth": 0}
-    axes.plot(minutes, median, color=BLUE, linewidth=1.8, label="Median")
-    axes.fill_between(minutes, low, high, alpha=0.35, label="25–75%", **band)
-    axes.fill_between(minutes, lowest, highest, alpha=0.18, label="5–95%", **band)
-    glucose_axis(axes, unit, top_mgdl)
-    ticks = range(0, MINUTES_PER_DAY + 1, 240)
-    axes.set_xticks(ticks, [format_clock(tick) for tick in ticks])
-    axes.set(xlim=(0, MINUTES_PER_DAY), xlabel="Time of day")

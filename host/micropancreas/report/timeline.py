@@ -3,9 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-from .drawing import CROSS as CROSS
-from .drawing import DOT as DOT
-from .drawing import TRIANGLE as TRIANGLE
 from .drawing import Box, Drawing, Limits, Plot
 from .scales import Ticks, time_ticks
 

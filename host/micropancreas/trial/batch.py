@@ -12,6 +12,7 @@ from micropancreas_fw.messages import STEP_MINUTES
 from .. import jit, metrics
 from ..controllers.base import Controller
 from ..patients import Patient
+from ..report.profile import PROFILE_SHAPE
 from ..scenario import Scenario
 from ..units import MINUTES_PER_DAY, STEPS_PER_DAY
 from ..world.trace import CARBS_G, CGM_MGDL, GLUCOSE_MGDL, INSULIN_U, RESCUE_G
@@ -20,8 +21,6 @@ from .stretches import Stretches
 
 Source = Literal["true", "sensor"]
 
-PROFILE_SHAPE = (48, 601)
-"""Half hours of the clock, by whole mg/dL. The last level also counts all that is above it."""
 NIGHT_ENDS_MINUTE = 6 * 60
 BY_PERIOD = (
     *("time_in_range_pct", "below_70_pct", "below_54_pct", "above_180_pct", "above_250_pct"),

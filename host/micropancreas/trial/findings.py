@@ -1,9 +1,8 @@
 """A trial's figures, and the statistics that can be asked of them."""
 
-import warnings
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,14 +12,19 @@ from ..controllers import find_contestants
 from ..controllers.lookup import address_of, code_hash
 from ..errors import unknown_name
 from ..patients import GROUPS, is_held_out
+from ..report.profile import PROFILE_SHAPE
 from ..scenario import Scenario
-from .batch import PROFILE_SHAPE, Outcome, Source, Week, worst_of
+from .batch import Outcome, Source, Week, worst_of
 from .cohorts import Cohorts
 from .stretches import LONGEST_HIGH, LONGEST_LOW
 
 Division = Literal["body", "age", "cohort"]
 
+Figure = TypeVar("Figure")
+
 _CONFIDENCE = 0.95
+# The ends of the names of the metrics that are not averaged over runs.
+_LEAST, _MOST = "lowest_mgdl", ("highest_mgdl", LONGEST_LOW, LONGEST_HIGH)
 
 
 class Difference(NamedTuple):
@@ -90,6 +94,7 @@ class Findings:
         self.worst_weeks = {label: [] for label in controllers}
         self.policy_tallies = {}
         self._by_patient: dict[str, dict[str, np.ndarray]] = {}
+        self._statistics: dict[tuple[str, tuple[str, ...] | None], dict[str, Statistics]] = {}
 
     def store(self, label: str, runs: slice, outcome: Outcome) -> None:
         self.profiles[label] += outcome.profile
@@ -150,13 +155,19 @@ class Findings:
             raise unknown_name("controller", controller, self.runs)
         if controller not in self._by_patient:
             runs = self.runs[controller]
-            self._by_patient[controller] = {key: _pooled(key, runs[key]) for key in runs}
+            self._by_patient[controller] = {key: _over_seeds(key, runs[key]) for key in runs}
         return dict(self._by_patient[controller])
 
     def overall(self, controller: str, patients: Collection[str] | None = None) -> dict[str, float]:
         """As `by_patient`, over all patients or the named ones."""
-        chosen, figures = self._indices(patients), self.by_patient(controller)
-        return {key: float(_pooled(key, values[chosen])) for key, values in figures.items()}
+        return {
+            key: each.least
+            if key.endswith(_LEAST)
+            else each.most
+            if key.endswith(_MOST)
+            else each.mean
+            for key, each in self.all_statistics(controller, patients).items()
+        }
 
     def statistics(
         self,
@@ -164,15 +175,18 @@ class Findings:
         metric: str = "time_in_range_pct",
         patients: Collection[str] | None = None,
     ) -> Statistics:
-        values = self._values(controller, metric)[self._indices(patients)]
-        values = np.sort(values[~np.isnan(values)])
-        count = len(values)
-        if not count:
-            return Statistics(0, *[np.nan] * 7)
-        # What np.percentile gives, in a tenth of its time: a sweep asks for thousands.
-        quartiles = np.interp(np.arange(5) * (count - 1) / 4, np.arange(count), values)
-        sd = float(values.std(ddof=1)) if count > 1 else np.nan
-        return Statistics(count, float(values.mean()), sd, *quartiles.tolist())
+        return _of_metric(self.all_statistics(controller, patients), metric)
+
+    def all_statistics(
+        self, controller: str, patients: Collection[str] | None = None
+    ) -> Mapping[str, Statistics]:
+        """By metric. They are worked out together and kept, since a sweep asks for thousands."""
+        key = controller, None if patients is None else tuple(patients)
+        if key not in self._statistics:
+            figures, chosen = self.by_patient(controller), self._indices(patients)
+            table = np.array([values[chosen] for values in figures.values()])
+            self._statistics[key] = dict(zip(figures, _described(table), strict=True))
+        return self._statistics[key]
 
     def pair(self, other: str) -> tuple[str, str]:
         """The first controller and another, in the order in which reports subtract them.
@@ -184,7 +198,8 @@ class Findings:
 
     def gaps(self, first: str, second: str, metric: str = "time_in_range_pct") -> np.ndarray:
         """First minus second, for each patient."""
-        return self._values(first, metric) - self._values(second, metric)
+        one, other = (_of_metric(self.by_patient(each), metric) for each in (first, second))
+        return one - other
 
     def difference(
         self,
@@ -248,12 +263,6 @@ class Findings:
             if not ((scores >= own).all(axis=1) & (scores > own).any(axis=1)).any()
         )
 
-    def _values(self, controller: str, metric: str) -> np.ndarray:
-        figures = self.by_patient(controller)
-        if metric not in figures:
-            raise unknown_name("metric", metric, figures)
-        return figures[metric]
-
     @cached_property
     def _index(self) -> dict[str, int]:
         return {patient.name: number for number, patient in enumerate(self.patients)}
@@ -267,12 +276,36 @@ class Findings:
             raise unknown_name("patient", error.args[0], self._index) from None
 
 
-def _pooled(key: str, values: np.ndarray) -> np.ndarray:
-    """Along the last axis. A run whose sensor gave no reading has no figure, and is left out."""
-    pool: Callable[..., np.ndarray] = np.nanmean
-    if key.endswith("lowest_mgdl"):
-        pool = np.nanmin
-    elif key.endswith(("highest_mgdl", LONGEST_LOW, LONGEST_HIGH)):
-        pool = np.nanmax
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        return pool(values, axis=-1)
+def _of_metric(figures: Mapping[str, Figure], metric: str) -> Figure:
+    if metric not in figures:
+        raise unknown_name("metric", metric, figures)
+    return figures[metric]
+
+
+def _over_seeds(key: str, values: np.ndarray) -> np.ndarray:
+    if key.endswith((_LEAST, *_MOST)):
+        return (np.fmin if key.endswith(_LEAST) else np.fmax).reduce(values, axis=-1)
+    return _mean(values)
+
+
+@np.errstate(invalid="ignore")
+def _mean(values: np.ndarray) -> np.ndarray:
+    """Of each row. A run whose sensor gave no reading has NaN for a figure, and is left out."""
+    known = ~np.isnan(values)
+    return np.where(known, values, 0).sum(axis=-1) / known.sum(axis=-1)
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def _described(table: np.ndarray) -> list[Statistics]:
+    """Each row of table[metric, patient], without its NaNs."""
+    counts, means = (~np.isnan(table)).sum(axis=1), _mean(table)
+    sds = np.sqrt(_mean((table - means[:, None]) ** 2) * counts / (counts - 1))
+    # What np.nanpercentile gives, in a hundredth of its time. A row with no figure picks a NaN.
+    ordered = np.sort(np.column_stack([table, np.full(len(table), np.nan)]))
+    places = np.outer(counts - 1, np.arange(5) / 4).clip(0)
+    below, above = (
+        np.take_along_axis(ordered, whole(places).astype(int), axis=1)
+        for whole in (np.floor, np.ceil)
+    )
+    rows = np.column_stack([means, sds, below + places % 1 * (above - below)]).tolist()
+    return [Statistics(count, *row) for count, row in zip(counts.tolist(), rows, strict=True)]

@@ -110,10 +110,10 @@ def statistics_rows(findings: Findings) -> Iterator[list[Any]]:
     """Under STATISTICS_HEADER, in mg/dL."""
     for label in findings.controllers:
         for division, group, names in _every_group(findings):
-            for key in findings.runs[label]:
+            for key, each in findings.all_statistics(label, names).items():
                 period, _, rest = key.partition("_")
                 period, metric = (period, rest) if period in _PERIODS else ("all", key)
-                figures = (round(value, 4) for value in findings.statistics(label, key, names))
+                figures = (round(value, 4) for value in each)
                 yield [label, division, group, period, metric, *figures]
 
 
