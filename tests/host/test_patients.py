@@ -178,6 +178,7 @@ LIKE = '[[patient]]\nlike = "adult-01"\n'
     [
         ("", "needs from 1"),
         ("[[draw]]\ncount = 100001", "to 100,000 patients"),
+        ("extends = 'standard'", "is a scenario, not a cohort"),
         ("[[draw]]\ncuont = 3", "unknown key 'cuont'"),
         ("[draw]\ncount = 3", r"its own \[\[draw\]\]"),
         ("[[patient]]", "needs a name"),
@@ -195,7 +196,7 @@ LIKE = '[[patient]]\nlike = "adult-01"\n'
     ],
 )
 def test_bad_file_names_the_cause(cohort_file, text, cause):
-    with pytest.raises(InputError, match=f"my cohort.toml: .*{cause}"):
+    with pytest.raises(InputError, match=f"my cohort.toml.*{cause}"):
         load_cohort(cohort_file(text))
 
 

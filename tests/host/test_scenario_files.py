@@ -46,6 +46,7 @@ def test_a_file_as_people_type_it_means_the_same(load, at):
     ("text", "message"),
     [
         ("dayz = 2", "unknown key 'dayz'; try days"),
+        ("[[draw]]\ncount = 2", "that is a cohort's job"),
         ("days = 0", "days: should be greater than or equal to 1, not 0"),
         ("days = 36501", "days: should be less than or equal to 36500"),
         ("days = true", "days must be a number"),

@@ -11,6 +11,7 @@ Without a recent reading, neither corrects.
 
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
+from numbers import Real
 from operator import attrgetter
 from typing import Any
 
@@ -34,6 +35,11 @@ _STEP_HOURS = STEP_MINUTES / 60
 
 # The integral may move the rate by this share of basal at most, so that it cannot wind up.
 _INTEGRAL_SHARE = 0.5
+
+# A lower target was meant in mmol/L, and a lag of nothing is no lag.
+_LEAST_SETTINGS = {"target_mgdl": 40.0} | dict.fromkeys(
+    ("integral_minutes", "smoothing_minutes", "action_minutes"), 1e-6
+)
 
 _START_MINUTE, _BASAL_U_PER_H, _CARB_RATIO_G_PER_U, _CORRECTION_MGDL_PER_U = range(4)
 _SEGMENT_WORDS = attrgetter(
@@ -71,9 +77,16 @@ class Pid(CompiledController):
     meal_share: float = 0.99
 
     def __post_init__(self) -> None:
-        lags = (self.integral_minutes, self.smoothing_minutes, self.action_minutes)
-        if not all(0 <= value < np.inf for value in astuple(self)) or min(lags) == 0:
-            raise InputError(f"settings must be finite and not negative, and lags above 0: {self}")
+        for name, value in vars(self).items():
+            least = _LEAST_SETTINGS.get(name, 0)
+            if (
+                isinstance(value, bool)
+                or not isinstance(value, Real)
+                or not least <= value < np.inf
+            ):
+                raise InputError(
+                    f"pid's {name} must be one number from {least:g} up, not {value!r}"
+                )
 
     def start(self, world: World) -> tuple[Callable[..., None], Any]:
         memory = np.zeros((len(world.therapies), _PID_WORDS))

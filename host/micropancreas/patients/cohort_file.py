@@ -53,7 +53,11 @@ class _Cohort(Section):
 
 def read_cohort(path: Path, find: Callable[[str], Patient]) -> tuple[Patient, ...]:
     """`find` gives the patient that `like` names."""
+    if path.suffix.lower() in (".csv", ".tsv", ".xlsx"):
+        raise InputError(f"{path}: a cohort file is TOML, with a [[patient]] for each patient")
     table = read_toml(path, VERSION)
+    if table.keys() & {"twin", "meals", "extends", "faults", "days"}:
+        raise InputError(f"{path} is a scenario, not a cohort")
     try:
         check_version(table, "cohorts", VERSION)
         return _patients(_Cohort.parse(table), find)

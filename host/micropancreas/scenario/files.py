@@ -55,6 +55,8 @@ def load_scenario(
 def _read(path: Path, source: str) -> Scenario:
     table = read_toml(path, VERSION)
     keys = {tidy_key(key): key for key in table}
+    if keys.keys() & {"patient", "draw"}:
+        raise InputError(f"{path} names patients, which a scenario cannot; that is a cohort's job")
     # A file with a person's record in it is often named after them, so its path stays private.
     personal = next((key for key in ("twin", "meal_log") if key in keys), None)
     if personal:
