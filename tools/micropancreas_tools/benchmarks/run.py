@@ -1,4 +1,4 @@
-"""The run command from start to finish, on a day, a real week of meals and three months."""
+"""The run command from start to finish, on a real week of meals and on three months."""
 
 from pathlib import Path
 
@@ -8,13 +8,13 @@ from ..markdown import needs_data, table
 from ..timing import time_command
 
 _SHARES = {"In 70–180": "time_in_range_pct", "Below 70": "below_70_pct", "Below 54": "below_54_pct"}
+_COMPILED_DAYS = 11  # A shorter run uses no compiled loop.
 
 
 def measure(data: Path | None) -> str:
     logs = list(data.resolve().glob("t1d-uom/UoMNutrition2307.csv")) if data else []
-    _cells()  # Compiles whatever is not yet cached.
+    _cells("--days", _COMPILED_DAYS)  # Compiles whatever is not yet cached.
     rows = [
-        ["`three-meals`", *_cells()],
         *(["T1D-UOM meal log 2307", *_cells(log)] for log in logs),
         ["`realistic`", *_cells("realistic", "--days", 90)],
     ]
