@@ -62,6 +62,19 @@ def test_actions_are_held_to_the_space_and_nan_is_refused():
         env.step([np.nan])
 
 
+def test_a_misuse_is_named():
+    env = GlucoseEnv(render_mode=None)
+    with pytest.raises(gymnasium.error.ResetNeeded):
+        env.step([0.1])
+    with pytest.raises(InputError, match="reset takes no options; give patients"):
+        env.reset(options={"patients": "child-01"})
+    env.reset()
+    with pytest.raises(InputError, match="one number for each patient"):
+        env.step([0.1, 0.2])
+    with pytest.raises(InputError, match="from 1 to 100,000"):
+        GlucoseVectorEnv(100_001)
+
+
 def test_overdosed_patient_stays_inside_the_spaces():
     env = GlucoseEnv("child-01")
     env.reset(seed=1)

@@ -32,6 +32,7 @@ from gymnasium.vector.utils import batch_space  # noqa: E402
 ENV_ID = "micropancreas/Glucose-v0"
 SCALED_ENV_ID = "micropancreas/ScaledGlucose-v0"
 MAX_HISTORY = STEPS_PER_DAY
+MAX_ENVS = 100_000
 
 _FOR_LEARNING = {"scaled": True, "history": 24, "reward": "scaled-risk"}
 
@@ -57,13 +58,19 @@ class _Episodes:
         scaled: bool = False,
         history: int = 1,
         guard: bool = False,
+        render_mode: None = None,
     ) -> None:
+        if render_mode is not None:
+            # Learning libraries try a mode, and go on without it after this kind of error.
+            raise TypeError("render_mode must be None, since the environment draws nothing")
+        if not 1 <= lanes <= MAX_ENVS:
+            raise InputError(f"num_envs must be from 1 to {MAX_ENVS:,}, not {lanes}")
         self._scenario = load_scenario(scenario)
         self._scenario.refuse_board_faults()
         if days is not None:
             self._scenario = self._scenario.changed(days=days)
         self._lanes, self._patients = lanes, _chosen(patients, self._scenario)
-        if lanes < 1 or not self._patients:
+        if not self._patients:
             raise InputError("an environment needs at least one patient")
         if not callable(reward) and reward not in REWARDS:
             raise unknown_name("reward", reward, [*REWARDS, "or a function"])
@@ -76,13 +83,19 @@ class _Episodes:
         self.observation_space = Box(np.resize(kind.lowest, shape), np.resize(kind.highest, shape))
         self._least, self._most = map(np.array, kind.action_range)
         self.action_space = Box(*kind.action_range, (1,))
+        self._simulation: Simulation | None = None
+        self.over = False
 
-    def start(self, random: np.random.Generator) -> dict[str, NDArray[Any]]:
+    def start(self, random: np.random.Generator, options: Info | None) -> dict[str, NDArray[Any]]:
+        if options:
+            raise InputError(
+                f"reset takes no options; give {', '.join(options)} to the environment"
+            )
         picks = random.integers(len(self._patients), size=self._lanes)
         patients = [self._patients[pick] for pick in picks]
         seeds = random.integers(1, 2**31, size=self._lanes)
-        self.simulation = simulation = Simulation(patients, self._scenario, seeds.tolist())
-        self._view = self._kind(simulation)
+        self._simulation = simulation = Simulation(patients, self._scenario, seeds.tolist())
+        self._view, self.over = self._kind(simulation), False
         self._guard = Guard(simulation.therapies) if self._guarded else None
         self._glucose_mgdl = simulation.glucose_mgdl
         self.observations = self._view.observe()
@@ -97,8 +110,12 @@ class _Episodes:
 
     def step(self, actions: ArrayLike) -> tuple[NDArray[np.float64], dict[str, NDArray[Any]]]:
         """Give the insulin, held to the action space. Returns the rewards and the info."""
-        simulation = self.simulation
-        chosen = np.asarray(actions, dtype=np.float64).reshape(self._lanes)
+        if not (simulation := self._simulation):
+            raise gymnasium.error.ResetNeeded("call reset before step")
+        try:
+            chosen = np.asarray(actions, dtype=np.float64).reshape(self._lanes)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"an action is one number for each patient: {error}") from error
         doses_u = self._view.doses_u(np.minimum(np.maximum(chosen, self._least), self._most))
         info = {}
         # A NaN goes past the guard, to be refused as it is without one.
@@ -110,6 +127,7 @@ class _Episodes:
             info |= {"reason": answers[:, messages.REASON], "alarms": answers[:, messages.ALARMS]}
             doses_u = allowed_u
         simulation.step(doses_u)
+        self.over = simulation.minute >= self._scenario.days * MINUTES_PER_DAY
         seen = self._view.observe()
         if self._history > 1:
             seen = np.concatenate([self.observations[:, 1:], seen[:, np.newaxis]], axis=1)
@@ -117,10 +135,6 @@ class _Episodes:
         before_mgdl, self._glucose_mgdl = self._glucose_mgdl, simulation.glucose_mgdl
         info["glucose_mgdl"] = self._glucose_mgdl.copy()
         return np.asarray(self._reward(before_mgdl, self._glucose_mgdl), float), info
-
-    @property
-    def over(self) -> bool:
-        return self.simulation.minute >= self._scenario.days * MINUTES_PER_DAY
 
 
 def _chosen(patients: Patients, scenario: Scenario) -> list[Patient]:
@@ -160,7 +174,7 @@ class GlucoseEnv(gymnasium.Env[Observation, Any]):
         self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[Observation, Info]:
         super().reset(seed=seed)
-        info = self._episodes.start(self.np_random)
+        info = self._episodes.start(self.np_random, options)
         return self._episodes.observations[0], {key: value.item() for key, value in info.items()}
 
     def step(self, action: ArrayLike) -> tuple[Observation, float, bool, bool, Info]:
@@ -198,7 +212,7 @@ class GlucoseVectorEnv(VectorEnv):
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Observation, Info]:
         if seed is not None:
             self.np_random = np.random.default_rng(seed)
-        info = self._episodes.start(self.np_random)
+        info = self._episodes.start(self.np_random, options)
         return self._episodes.observations, self._for_all(info)
 
     def step(self, actions: ArrayLike) -> Any:

@@ -24,7 +24,7 @@ from micropancreas.methods.icu.scores import (
     OPEN_LOOP_RESIDUAL,
     Scores,
 )
-from micropancreas.methods.icu.settings import PAPER, TUNED, Tuning, default_networks
+from micropancreas.methods.icu.settings import PAPER, TUNED, default_networks
 
 from ..markdown import needs_data, table
 
@@ -91,17 +91,13 @@ def _real(stays: Sequence[Stay]) -> str:
         ]
         for stay, (scores, _) in zip(stays, unseen, strict=True)
     ]
-    settings = [
-        [f"`{name}`", f"{shipped:g}", f"{fitted:g}", f"{min(each):g}–{max(each):g}"]
-        for name, shipped, fitted, *each in zip(
-            Tuning._fields, TUNED, tuning.fit(surveys), *folds, strict=True
-        )
-    ]
+    fitted = tuning.fit(surveys)
+    refit = "the shipped settings" if fitted == TUNED else f"other settings: `{fitted}`"
     return "\n\n".join(
         [
             _comparison(f"{len(stays)} real stays", filters),
             table(["Stay left out", "Forecasts", "Default", *_BASELINES, "In 95% band"], each_stay),
-            table(["Setting", "Shipped", "Fitted on all stays", "With one left out"], settings),
+            f"Fitting on all {len(stays)} stays gives {refit}.",
         ]
     )
 
@@ -109,17 +105,16 @@ def _real(stays: Sequence[Stay]) -> str:
 def _cost(stays: Sequence[Stay]) -> str:
     """Filtering, smoothing and one forecast, on one core."""
     day = synthetic_stays(1, seed=1)[0]
-    longest = sorted(stays, key=lambda stay: stay.end_minute)[-1:]
+    longest = max([day, *stays], key=lambda stay: stay.end_minute)
     rows = []
-    for stay in [day, *longest]:
-        for settings in "default", "paper":
-            started = time.process_time()
-            particles = analyse(stay, settings=settings).particles
-            seconds = time.process_time() - started
-            tracemalloc.start()
-            analyse(stay, settings=settings)
-            peak_mb = tracemalloc.get_traced_memory()[1] / 1e6
-            tracemalloc.stop()
-            hours = f"{stay.end_minute / 60:.0f}"
-            rows.append([hours, settings, f"{particles:,}", f"{seconds:.2f}", peak_mb])
-    return table(["Hours", "Settings", "Particles", "CPU seconds", "Peak memory, MB"], rows)
+    for stay, settings in (day, "default"), (longest, "default"), (day, "paper"):
+        started = time.process_time()
+        particles = analyse(stay, settings=settings).particles
+        seconds = time.process_time() - started
+        tracemalloc.start()
+        analyse(stay, settings=settings)
+        peak_mb = tracemalloc.get_traced_memory()[1] / 1e6
+        tracemalloc.stop()
+        hours = f"{stay.end_minute / 60:.0f}"
+        rows.append([settings, hours, f"{particles:,}", f"{seconds:.2f}", peak_mb])
+    return table(["Settings", "Hours", "Particles", "CPU seconds", "Peak memory, MB"], rows)
