@@ -190,7 +190,7 @@ def changed_files(folder: str) -> "list[str]":
     changed = []
     with open(folder + "files.sha256") as listing:
         for line in listing:
-            expected, name = line.split()
+            expected, name = line.rstrip().split("  ", 1)  # A policy's name may hold spaces.
             digest = hashlib.sha256()
             try:
                 with open(folder + name, "rb") as file:

@@ -132,6 +132,59 @@ def test_a_policy_doses_as_on_the_host_and_its_memory_survives_resets(opened, mi
     assert (review.heap_bytes > 0) == (kind != "cpython")
 
 
+AS_PEOPLE_WRITE = """\
+from array import array
+from collections import deque
+from dataclasses import dataclass, field
+from typing import ClassVar, Optional
+
+
+@dataclass(frozen=True)
+class Answer:
+    insulin_u: float
+    forecast_mgdl: tuple = ()
+
+
+@dataclass
+class Filter:
+    level: float = 0.0
+
+
+@dataclass
+class Mine:
+    STEPS: ClassVar[int] = 4
+    therapy: object
+    gain: float = 1.0
+    seen: deque = field(default_factory=lambda: deque(maxlen=4))
+    smooth: Filter = field(default_factory=Filter)
+
+    def __post_init__(self):
+        self.ring, self.minutes, self.a_log = array("f", [0] * self.STEPS), set(), "x" * 8000
+
+    def step(self, minute, glucose_mgdl, carbs_g, delivered_u):
+        self.a_log += "." * 10
+        self.seen.append(glucose_mgdl)
+        self.ring[minute // 5 % self.STEPS] = glucose_mgdl
+        self.minutes.add(minute)
+        self.smooth.level += (glucose_mgdl - self.smooth.level) / 20
+        total = sum(self.seen) + sum(self.ring) + 9 * len(self.minutes) + 9 * self.smooth.level
+        return Answer(self.gain * total / 9000)
+"""
+
+
+@pytest.mark.parametrize("kind", ["micropython", "pico-emu"])
+def test_dataclasses_deques_arrays_and_helpers_work_and_survive_resets(opened, tmp_path, kind):
+    (tmp_path / "ma règle.py").write_text(AS_PEOPLE_WRITE, "utf-16", newline="\r\n")
+    build = Build(policy=f"{tmp_path / 'ma règle.py'}:Mine(gain=0.5)")
+    board, host = opened(kind, build), FirmwareController(THERAPY, build)
+    for step in range(9):
+        if step == 7:  # Just after a snapshot.
+            board.port.power_cycle()
+        expected = host.step(5 * step, 150 + 3 * step).proposal_u
+        assert board.step(5 * step, 150 + 3 * step).proposal_u == pytest.approx(expected, abs=0.001)
+    assert board.policy_failure == ""
+
+
 def test_the_review_sees_single_precision_and_the_guards_cuts(opened, mine):
     board = opened("pico-emu", mine("return 1e8 + carbs_g - 1e8"))
     board.step(0, 180, 1)

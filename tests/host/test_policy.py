@@ -182,6 +182,12 @@ def test_a_class_that_cannot_be_a_policy_is_refused_at_once(tmp_path, source, me
         Build(policy=f"{tmp_path / 'mine.py'}:Mine")
 
 
+def test_a_policy_file_over_the_limit_is_refused_before_it_is_run(tmp_path):
+    (tmp_path / "mine.py").write_text("1 / 0\n" + "#" * 1_000_000)
+    with pytest.raises(InputError, match="over the limit of 1 MB"):
+        Build(policy=f"{tmp_path / 'mine.py'}:Mine")
+
+
 def test_weights_are_not_dropped_for_a_policy():
     with pytest.raises(InputError, match="takes none"):
         Build(STOCK / "weights.bin", Greedy)
@@ -200,6 +206,21 @@ def test_the_compiled_guard_decides_as_the_one_around_a_policy():
         guard.reset(1, THERAPY)
     with pytest.raises(InputError, match="from 0 up"):
         guard.limit([requests[0]] * 2, [1, np.nan])
+
+
+def test_many_patients_get_the_answers_that_each_would_get_alone():
+    class Keen(Greedy):
+        def step(self, minute, glucose_mgdl, carbs_g, delivered_u):
+            return glucose_mgdl / 400 + delivered_u / 2
+
+    build, therapies = Build(policy=Keen), [THERAPY, THERAPY.scaled(basal_u_per_h=0.5)]
+    many, alone = FirmwareBatch(therapies, build), [FirmwareBatch([t], build) for t in therapies]
+    for k in range(0, 40, 2):
+        request = request_words(5 * k, 260 - 5 * k if k % 7 else None, 40 * (k == 4))
+        assert (many.step([request] * 2) == [each.step([request])[0] for each in alone]).all()
+    assert many.tallies == [each.tallies[0] for each in alone]
+    with pytest.raises(InputError):
+        many.step([[-1] * messages.REQUEST_WORDS] * 2)
 
 
 def trial_day(build):
@@ -304,5 +325,5 @@ def test_plain_data_comes_back_exactly(value):
 def test_other_data_is_not_saved():
     endless = []
     endless.append(endless)
-    for value in [object(), {1}, 2**63, [0.0] * 1000, endless, "\ud800"]:
+    for value in [object(), 2**63, [0.0] * 1000, endless, "\ud800"]:
         assert to_bytes(value, 8192) is None

@@ -4,38 +4,85 @@ They are saved, and are put on the new object after a reset or a change of setti
 constructor worked out from the settings is thus worked out afresh.
 """
 
+import sys
+from array import array
 from binascii import crc32
+from collections import deque
 
-from ..viper import const
+from ..viper import TYPE_CHECKING, const
 from .plain_data import from_bytes, to_bytes
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
 
 MOST_BYTES = const(8192)
 
-
-def marks(policy: object) -> "dict[str, int]":
-    """A checksum of each attribute that is plain data."""
-    found = {}
-    for name, value in getattr(policy, "__dict__", {}).items():
-        data = to_bytes(value, MOST_BYTES)
-        if data:
-            found[name] = crc32(data)
-    return found
+_MOST_OWNERS = const(16)
+# A board cannot ask these for their limit or kind of item, so the constructor's are filled again.
+_REFILLED = (deque, array, bytearray)
+_ITEMS = "[]"
 
 
-def changed(policy: object, first_marks: "dict[str, int]") -> bytes:
-    """The name and value of each changed attribute that there is room for."""
-    kept = b""
-    for name in sorted(getattr(policy, "__dict__", ())):
-        label = to_bytes(name, MOST_BYTES) or b""
-        data = to_bytes(getattr(policy, name), MOST_BYTES - len(kept) - len(label))
-        if data and crc32(data) != first_marks.get(name):
-            kept += label + data
-    return kept
+class Attributes:
+    """Of a policy that has just been built, and of the objects that it then holds."""
+
+    def __init__(self, policy: object) -> None:
+        self._owners = {"": policy}  # By the start of their attributes' paths, as in "filter."
+        waiting = [""]
+        while waiting:
+            path = waiting.pop(0)
+            for name, value in sorted(getattr(self._owners[path], "__dict__", {}).items()):
+                if self._is_new_owner(value):
+                    waiting.append(f"{path}{name}.")
+                    self._owners[waiting[-1]] = value
+        self._first_marks = {path: crc32(data) for path, data in self._saveable()}
+
+    def changed(self) -> bytes:
+        """Each one's path and value, as far as there is room. A long log crowds out nothing."""
+        kept = b""
+        news = [data for at, data in self._saveable() if crc32(data) != self._first_marks.get(at)]
+        for data in sorted(news, key=len):
+            if len(kept) + len(data) <= MOST_BYTES:
+                kept += data
+        return kept
+
+    def put_back(self, kept: bytes) -> None:
+        at = 0
+        while at < len(kept):
+            (path, name, value), at = from_bytes(kept, at)
+            owner = self._owners.get(path)
+            if owner is None:
+                continue  # Under new settings, the constructor no longer makes it.
+            if name.endswith(_ITEMS):
+                _refill(getattr(owner, name[: -len(_ITEMS)], None), value)
+            else:
+                setattr(owner, name, value)
+
+    def _is_new_owner(self, value: object) -> bool:
+        return (
+            len(self._owners) < _MOST_OWNERS
+            and hasattr(value, "__dict__")
+            and not isinstance(value, (type, type(sys)))
+            and not any(value is owner for owner in self._owners.values())
+        )
+
+    def _saveable(self) -> "Iterator[tuple[str, bytes]]":
+        for path, owner in self._owners.items():
+            for name, value in getattr(owner, "__dict__", {}).items():
+                if isinstance(value, _REFILLED) and len(value) < MOST_BYTES:
+                    name, value = name + _ITEMS, list(value)
+                if data := to_bytes((path, name, value), MOST_BYTES):
+                    yield path + name, data
 
 
-def put_back(policy: object, kept: bytes) -> None:
-    at = 0
-    while at < len(kept):
-        name, at = from_bytes(kept, at)
-        value, at = from_bytes(kept, at)
-        setattr(policy, name, value)
+def _refill(container: "Any", items: "list[Any]") -> None:
+    if isinstance(container, deque):
+        while container:
+            container.popleft()
+    elif isinstance(container, _REFILLED):
+        container[:] = container[:0]
+    else:
+        return
+    for item in items:
+        container.append(item)

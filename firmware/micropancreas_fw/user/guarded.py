@@ -11,7 +11,7 @@ from ..controller import Controller
 from ..guard import intake
 from ..step import begin, finish
 from ..viper import TYPE_CHECKING, const, ptr32
-from . import attributes
+from .attributes import MOST_BYTES, Attributes
 from .plain_data import from_bytes, to_bytes
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ class GuardedController(Controller):
     def configure(self, words: ptr32) -> int:
         refusal = super().configure(words)
         if not refusal:
-            self._put_away()
+            self._policy, self._attributes, self._kept = None, None, self._changed()
             self._stopped = False
         return refusal
 
@@ -79,9 +79,9 @@ class GuardedController(Controller):
         super().reset()
         self.complaint = ""
         self._policy: Any = None
+        self._attributes: Attributes | None = None
         self._stopped = False
         self._kept = b""
-        self._first_marks: dict[str, int] = {}
         self._reading_mgdl = messages.NO_READING  # The latest, which stands in for a missing one.
         self._reading_minute = self._dose_mu = 0
         self._clock_lead: int | None = None  # What makes the minute count from a midnight.
@@ -97,7 +97,7 @@ class GuardedController(Controller):
     def to_save(self) -> "list[Section]":
         kept = self._changed()
         own = self._reading_mgdl, self._reading_minute, self._dose_mu, self._clock_lead
-        data = to_bytes((own, self.complaint, self._stopped, len(kept)), attributes.MOST_BYTES)
+        data = to_bytes((own, self.complaint, self._stopped, len(kept)), MOST_BYTES)
         data = (data or b"") + kept
         words = array("i", data + bytes(-len(data) % 4))
         return super().to_save()[: sections.HISTORY] + [(_SECTION, self._runner.code_hash, words)]
@@ -168,9 +168,9 @@ class GuardedController(Controller):
 
     def _build(self) -> None:
         policy = self._runner.make(self.therapy_words())
-        self._first_marks = attributes.marks(policy)
-        attributes.put_back(policy, self._kept)
-        self._policy, self._kept = policy, b""
+        attributes = Attributes(policy)
+        attributes.put_back(self._kept)
+        self._policy, self._attributes, self._kept = policy, attributes, b""
 
     def _ask(self) -> "tuple[int, list[int]] | None":
         request, now = self.request, self.state[sections.INTAKE]
@@ -212,24 +212,21 @@ class GuardedController(Controller):
             raise
         except BaseException as error:
             if isinstance(error, (Overtime, MemoryError)):
-                self._policy, self._stopped = None, True
+                self._policy, self._attributes, self._stopped = None, None, True
             self.complaint = self._runner.describe(error)[:_MOST_CAUSE_CHARACTERS]
         return None
 
     def _changed(self) -> bytes:
-        if self._policy is None:
+        if self._attributes is None:
             return self._kept
         try:
             # A slow leak must stop the policy before it starves the firmware.
             bytearray(_SPARE_HEAP_BYTES)
-            return attributes.changed(self._policy, self._first_marks)
+            return self._attributes.changed()
         except MemoryError:
-            self._policy, self._stopped = None, True
+            self._policy, self._attributes, self._stopped = None, None, True
             self._reject("MemoryError: it has filled the heap")
             return b""
-
-    def _put_away(self) -> None:
-        self._policy, self._kept = None, self._changed()
 
 
 def _is_amount(value: "Any") -> bool:

@@ -1,4 +1,4 @@
-"""None, numbers, text, and lists, tuples and dictionaries of those, to bytes and back exactly."""
+"""None, numbers, text, and lists, tuples, dictionaries and sets of those, to bytes and back."""
 
 from struct import calcsize, pack, unpack_from
 
@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 # Each value opens with its place here. bool comes before int, of which it may be a kind.
-_KINDS = (type(None), bool, int, float, str, list, tuple, dict)
+_KINDS = (type(None), bool, int, float, str, list, tuple, dict, set)
 _NUMBERS = {bool: "<B", int: "<q", float: "<d"}
 _COUNT = "<H"
 _INTEGER_LIMIT = 1 << 63

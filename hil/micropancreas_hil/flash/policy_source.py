@@ -2,6 +2,7 @@
 
 Each loop looks at the clock, so that a hang becomes an exception. Annotations go, with the imports
 that only they need, and the files beside this one are imported by their names on the board.
+Dataclasses and deques are spelled as a board needs them.
 """
 
 import ast
@@ -12,6 +13,7 @@ from micropancreas_fw.user.on_board import FILE_PREFIX, PACE, PACED
 _Place = tuple[int, int]  # Line from 1, and bytes into it.
 _Edit = tuple[_Place, _Place, str]
 _FOR_TYPE_CHECKERS = "TYPE_CHECKING"
+_CHECKERS_MODULES = ("typing", "typing_extensions", "collections.abc")
 
 
 def module_name(stem: str) -> str:
@@ -20,10 +22,18 @@ def module_name(stem: str) -> str:
 
 def for_a_board(source: str, neighbours: Collection[str]) -> str:
     tree = ast.parse(source)
-    annotations = [part for node in ast.walk(tree) if (part := _annotation(node))]
+    annotations = {part for node in ast.walk(tree) if (part := _annotation(node))}
     nodes = list(_running(tree, annotations))
     needed = _names(nodes) - {_FOR_TYPE_CHECKERS}
-    unneeded = _names(node for part in annotations for node in ast.walk(part)) - needed
+    for_checkers = _names(node for part in annotations for node in ast.walk(part))
+    for node in nodes:
+        if isinstance(node, ast.ImportFrom | ast.Import):
+            for_checkers |= {
+                alias.asname or alias.name
+                for alias in node.names
+                if getattr(node, "module", alias.name) in _CHECKERS_MODULES
+            }
+    unneeded = for_checkers - needed
     edits = [_instead(part, "0") for part in annotations]
     for node in nodes:
         match node:
@@ -31,19 +41,42 @@ def for_a_board(source: str, neighbours: Collection[str]) -> str:
                 edits += _around(test, f" {PACE}(0) and (", ")")
             case ast.For(_, items) | ast.comprehension(_, items):
                 edits += _around(items, f" {PACED}((", "))")
-            case ast.If(test) if ast.unparse(test).endswith(_FOR_TYPE_CHECKERS):
+            case ast.If(test) if _is_named(test, _FOR_TYPE_CHECKERS):
                 edits.append(_instead(test, "0"))
+            case ast.Call(maker, _, [*_, ast.keyword("maxlen")]) if _is_named(maker, "deque"):
+                edits += _around(maker, "(lambda iterable=(), maxlen=0: ", "(iterable, maxlen))")
+            case ast.ClassDef() if any(
+                _is_named(each, "dataclass") for each in node.decorator_list
+            ):
+                edits += _listed_fields(node)
             case ast.Import() | ast.ImportFrom():
                 text = _import_on_a_board(node, unneeded | {_FOR_TYPE_CHECKERS}, neighbours)
                 edits.append((_start(node), _end(node), text + " \\\n" * _breaks(node) + ";pass"))
     return _edited(source, edits)
 
 
+def _is_named(node: ast.expr, name: str) -> bool:
+    """Whether it is `name` or `module.name`, called or not."""
+    if isinstance(node, ast.Call):
+        node = node.func
+    return getattr(node, "id", getattr(node, "attr", "")) == name
+
+
+def _listed_fields(node: ast.ClassDef) -> list[_Edit]:
+    fields = [
+        each
+        for each in node.body
+        if isinstance(each, ast.AnnAssign) and "ClassVar" not in ast.unparse(each.annotation)
+    ]
+    names = [ast.unparse(each.target) for each in fields]
+    return [(_start(first), _start(first), f"__fields__ = {names}; ") for first in fields[:1]]
+
+
 def _annotation(node: ast.AST) -> ast.expr | None:
     return getattr(node, "annotation", None) or getattr(node, "returns", None)
 
 
-def _running(node: ast.AST, annotations: list[ast.expr]) -> Iterator[ast.AST]:
+def _running(node: ast.AST, annotations: set[ast.expr]) -> Iterator[ast.AST]:
     """All nodes but those of annotations."""
     yield node
     for child in ast.iter_child_nodes(node):

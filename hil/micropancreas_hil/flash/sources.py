@@ -1,5 +1,7 @@
 """A build's source as a board is given it: stamped with its hash, and with any policy's files."""
 
+from pathlib import Path
+
 from micropancreas.device.build import STAMP, Build
 from micropancreas.errors import InputError
 from micropancreas_fw.user.on_board import FILE_PREFIX
@@ -16,6 +18,7 @@ CODE_HASH = {code_hash}
 def new_controller(weights, hardware):
     return GuardedController(weights, BoardRunner(hardware, CODE_HASH, *{arguments!r}))
 """
+_DATACLASSES = Path(__file__).with_name("board_dataclasses.py")
 _SEED = 1  # A board is not told the run's.
 
 
@@ -37,7 +40,12 @@ def firmware_sources(build: Build) -> dict[str, str]:
 def policy_sources(build: Build) -> dict[str, str]:
     """A policy's files. The board compiles them itself, so it can say what it cannot run."""
     sources = build.own_policy.sources if build.own_policy else {}
-    return {
+    files = {
         f"{FILE_PREFIX}{module_name(name)}.py": for_a_board(text, sources)
         for name, text in sources.items()
     }
+    if any("dataclasses" in text for text in sources.values()):
+        files["dataclasses.py"] = _DATACLASSES.read_text(
+            "utf-8"
+        )  # Last on the path, after any real one.
+    return files

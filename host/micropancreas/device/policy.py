@@ -12,9 +12,10 @@ from micropancreas_fw.user.guarded import KEYWORDS
 
 from .. import addresses
 from ..errors import InputError
-from .trees import read_source
+from ..files.text import read_text
 
 MAX_SOURCE_FILES = 50
+MAX_FILE_BYTES = 1_000_000
 _STEP_ARGUMENTS = ("minute", "glucose_mgdl", "carbs_g", "delivered_u")
 
 
@@ -26,6 +27,8 @@ class Policy:
         self.parameters: Mapping[str, Any] = {}
         if isinstance(given, str):
             address = addresses.parse(given)
+            if address.file:
+                read_text(address.file, MAX_FILE_BYTES)  # Refused before any of it is run.
             self._given, self.parameters = address.resolved(), address.parameters
             self.name = str(replace(address, name=_without_folders(address)))
         else:
@@ -80,7 +83,7 @@ class Policy:
                 continue
             if len(found) == MAX_SOURCE_FILES:
                 raise InputError(f"policy {self.name} imports more than {MAX_SOURCE_FILES} files")
-            found[path.stem] = read_source(path)
+            found[path.stem] = read_text(path, MAX_FILE_BYTES)
             waiting += [path.with_name(f"{name}.py") for name in _imported(found[path.stem])]
         return found
 

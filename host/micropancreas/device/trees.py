@@ -43,7 +43,7 @@ class Tree:
         paths = sorted(islice(self.package.rglob("[!.]*.py"), MAX_FILES + 1))
         if len(paths) > MAX_FILES:
             raise InputError(f"{self.package} holds more than {MAX_FILES:,} Python files")
-        return {path.relative_to(self.package).as_posix(): read_source(path) for path in paths}
+        return {path.relative_to(self.package).as_posix(): _read_source(path) for path in paths}
 
     def module(self, name: str) -> ModuleType:
         """One of its modules, such as "link.session". Trees do not share modules."""
@@ -86,7 +86,7 @@ class _Importer:
         exec(compile(text, name, "exec"), vars(module))
 
 
-def read_source(path: Path) -> str:
+def _read_source(path: Path) -> str:
     try:
         return decode_source(read_bytes(path, MAX_FILE_BYTES))
     except (SyntaxError, UnicodeError) as error:
