@@ -113,6 +113,15 @@ def test_a_meal_outside_the_run_is_not_lost_in_silence(load, day, at, missed):
     assert len(scenario.notes) == missed
 
 
+@pytest.mark.parametrize(
+    ("day", "at", "missed"), [(1, "07:00", 0), (2, "07:55", 0), (2, "08:00", 1)]
+)
+def test_nor_is_a_fault_that_never_strikes(load, day, at, missed):
+    scenario = load(f"start = '08:00'\n[[faults]]\nkind = 'occlusion'\nday = {day}\nat = '{at}'")
+    assert len(scenario.notes) == missed
+    assert len(Simulation([ADULT], scenario).schedules[0].episodes) == 1 - missed
+
+
 def test_units_are_in_the_key_and_the_units_setting_only_changes_what_is_shown(load):
     scenario = load(
         "units = 'MMOL/l'\n[rescue]\nbelow_mgdl = 60\n"

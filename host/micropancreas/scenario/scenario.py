@@ -95,17 +95,20 @@ class Scenario(Section):
 
     @property
     def notes(self) -> list[str]:
-        """What the user should know about meals that the run will not have."""
-        notes = []
-        end = self.days * MINUTES_PER_DAY
-        # A twin's meals are its record's, of which a shorter run is meant to leave some out.
-        for key, entries in (
-            ("meals", () if self.twin else self.meals),
-            ("exercise", self.exercise),
-        ):
-            starts = (self.minute_of(each.day, each.at) for each in entries if each.day)
-            if missed := sum(not 0 <= minute < end for minute in starts):
-                notes.append(f"Left out: {missed} of the [[{key}]], outside the run's days.")
+        """What the user should know about meals and faults that the run will not have."""
+        starts = {
+            key: [self.minute_of(each.day, each.at) for each in entries if each.day]
+            for key, entries in (("meals", self.meals), ("exercise", self.exercise))
+        }
+        # A fault whose time has passed when the run starts is not lost, but comes a day later.
+        starts["faults"] = [max(self.minute_of(f.day, f.at or 0), 0) for f in self.faults]
+        if self.twin:  # Its meals are its record's, and a shorter run is meant to leave some out.
+            del starts["meals"]
+        notes = [
+            f"Left out: {missed} of the [[{key}]], outside the run's days."
+            for key, minutes in starts.items()
+            if (missed := sum(not 0 <= minute < self.days * MINUTES_PER_DAY for minute in minutes))
+        ]
         return notes + self.meal_log.notes(self.days) if self.meal_log else notes
 
     def changed(self, **changes: Any) -> Self:
