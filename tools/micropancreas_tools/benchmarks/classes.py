@@ -31,7 +31,7 @@ class Arrays:
         return multiple * self.basal_u[minute % 1440] + carbs_g / self.ratio[minute % 1440]
 """
 _COHORTS = ("builtin", "cambridge", "kanderian")
-_FEW_RUNS, _MANY_RUNS, _ARRAY_RUNS = 30, 510, 24_000
+_FEW_RUNS, _MANY_RUNS, _ARRAY_RUNS = 30, 510, 12_000
 
 
 def measure(data: Path | None) -> str:

@@ -1,6 +1,5 @@
 """The speed and memory of trials beside simglucose, and the two bodies' agreement."""
 
-import os
 import time
 from collections.abc import Mapping
 from datetime import datetime, timedelta
@@ -10,13 +9,13 @@ from types import SimpleNamespace
 from typing import NamedTuple
 
 import loky
-import matplotlib
 import numpy as np
 
 from micropancreas.errors import require_extra
 from micropancreas.patients import load_cohort
 from micropancreas.scenario import Scenario
 from micropancreas.sim import Simulation
+from micropancreas.trial import run_trial
 from micropancreas_fw.messages import STEP_MINUTES
 
 from ..markdown import table
@@ -37,58 +36,57 @@ faults = [
 
 class _Trial(NamedTuple):
     controller: str
-    cohort: str
     runs: int
+    cohort: str = "builtin"
+    scenario: str = "standard"
     days: int = 7
     workers: int | None = None
     """None is every core."""
-    faults: bool = False
 
 
+_WITH_FAULTS = "four-faults.toml"
 _TRIALS = (
-    _Trial("basal-bolus", "builtin", 30_000),
-    _Trial("basal-bolus", "cambridge", 30_000),
-    _Trial("basal-bolus", "kanderian", 30_000),
-    _Trial("basal-bolus", "builtin", 30_000, faults=True),
-    _Trial("basal-bolus", "builtin", 9000, workers=1),
-    _Trial("basal-bolus", "builtin", 30, days=7000),
-    _Trial("firmware", "builtin", 9000),
-    _Trial("firmware", "cambridge", 9000),
-    _Trial("firmware", "kanderian", 9000),
-    _Trial("firmware", "builtin", 30),
+    _Trial("firmware", 30),
+    _Trial("firmware", 24_000),
+    _Trial("firmware", 12_000, "cambridge"),
+    _Trial("firmware", 12_000, "kanderian"),
+    _Trial("firmware", 6000, scenario="lived"),
+    _Trial("firmware", 3000, workers=1),
+    _Trial("basal-bolus", 15_000),
+    _Trial("basal-bolus", 15_000, scenario=_WITH_FAULTS),
+    _Trial("basal-bolus", 30, days=3500),
 )
 
 
 def measure(data: Path | None) -> str:
     require_extra("simglucose", "simglucose")
     with TemporaryDirectory() as folder:
-        faults = Path(folder, "faults.toml")
+        faults = Path(folder, _WITH_FAULTS)
         faults.write_text(_FAULTS_TOML, encoding="utf-8")
+        first = time_command("trial", env={"XDG_CACHE_HOME": folder})  # On Linux and macOS.
         rows = [_time_trial(trial, faults) for trial in _TRIALS]
-        # The project's cache is found through this, on Linux and macOS.
-        empty = {"XDG_CACHE_HOME": folder, "MPLCONFIGDIR": matplotlib.get_cachedir()}
-        first = time_command("trial", env=os.environ | empty)
     theirs = _time_simglucose_day()
     rates = (f"{1 / seconds:.2f}" for seconds in theirs)
-    rows.append(["simglucose's basal-bolus", "`simglucose`", "1 × 1", 1, theirs[0], *rates, ""])
-    header = ["Controller", "Cohort", "Runs × days", "Cores", "Seconds", "Patient-days/s"]
+    rows.append(["simglucose's own", "`simglucose`", "Its own", "1 × 1", 1, theirs[0], *rates, ""])
+    header = ["Controller", "Cohort", "Scenario", "Runs × days", "Cores", "Seconds"]
     gap_mgdl = gaps_from_simglucose_mgdl(_A_DAY_OF_MEALS_G, hours=24).max()
     return (
-        f"{table([*header, 'Per CPU s', 'Peak MB'], rows)}\n\n"
+        f"{table([*header, 'Patient-days/s', 'Per CPU s', 'Peak MB'], rows)}\n\n"
         f"The first `trial`, with nothing yet compiled: {first.seconds:.1f} s. "
         f"Largest gap from simglucose, 30 patients over a day: {gap_mgdl:.3f} mg/dL."
     )
 
 
 def _time_trial(trial: _Trial, faults: Path) -> list[object]:
-    words: list[object] = ["trial", "--controller", trial.controller, "--cohort", trial.cohort]
-    words += ["--scenario", faults] if trial.faults else []
-    time_command(*words)  # Compiles it, if need be.
+    scenario = faults if trial.scenario == _WITH_FAULTS else trial.scenario
+    run_trial(trial.controller, trial.cohort, scenario, days=1)  # Compiles it, if need be.
+    words = ["--controller", trial.controller, "--cohort", trial.cohort, "--scenario", scenario]
     cores, seeds = trial.workers or loky.cpu_count(), trial.runs // len(load_cohort(trial.cohort))
-    took = time_command(*words, "--days", trial.days, "--seeds", seeds, "--workers", cores)
+    took = time_command("trial", *words, "--days", trial.days, "--seeds", seeds, "--workers", cores)
     return [
-        f"`{trial.controller}`{', with four faults' * trial.faults}",
+        f"`{trial.controller}`",
         f"`{trial.cohort}`",
+        "`standard`, with four faults" if scenario is faults else f"`{scenario}`",
         f"{trial.runs:,} × {trial.days:,}",
         cores,
         took.seconds,
