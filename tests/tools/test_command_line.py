@@ -1,5 +1,6 @@
 """What holds for every command: one-line errors, a light start, and no need of Unix."""
 
+import os
 import subprocess
 import sys
 
@@ -90,6 +91,13 @@ def test_a_controller_file_that_exits_fails_the_trial(shell, tmp_path):
     status, lines = shell("trial --controller script.py:Mine")
     assert status == 2
     assert "sys.exit(0) (script.py, line 1)" in lines[-1]
+
+
+def test_output_that_its_pipe_cannot_spell_is_no_failure(tmp_path):
+    (tmp_path / "mine.toml").write_text('version = 1\nname = "Żółć"', encoding="utf-8")
+    words = [sys.executable, "-m", "micropancreas_tools", "run", "mine.toml", "--board=cpython"]
+    environment = os.environ | {"PYTHONIOENCODING": "latin-1"}
+    assert b"?\xf3??: adult-01" in subprocess.check_output(words, cwd=tmp_path, env=environment)
 
 
 def test_help_imports_no_heavy_library():

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import pkgutil
 import sys
@@ -68,6 +69,8 @@ def main() -> None:
     atexit.register(gc.freeze)
     # Or pydantic searches every installed package for plugins, of which none is wanted.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A pipe's encoding may lack a sign or a name.
     try:
         with signals.stops_raised():
             sys.exit(cli(prog_name="micropancreas", standalone_mode=False))

@@ -1,8 +1,9 @@
 """The conformance suite's scenarios, and names for their folders."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container
 from difflib import get_close_matches
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -46,9 +47,8 @@ def _refuse_slips(source: str) -> None:
             raise unknown_name("scenario", source, [CONFORMANCE])
 
 
-def folder_name(name: str, taken: Iterable[str]) -> str:
+def folder_name(name: str, taken: Container[str]) -> str:
     """A name that is safe for a folder on any system, and not among those taken."""
     stem = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:80] or "scenario"
-    used = {*taken, EARLIER}
-    numbered = (f"{stem}-{number}" for number in range(2, len(used) + 2))
-    return next(each for each in (stem, *numbered) if each not in used)
+    names = chain([stem], (f"{stem}-{number}" for number in count(2)))
+    return next(each for each in names if each != EARLIER and each not in taken)

@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from micropancreas.report.glossary import term
 from micropancreas.scenario import Scenario
 from micropancreas.targets import HIGH_MGDL, LOW_MGDL, format_glucose
 from micropancreas_hil.bench.history import when
@@ -45,4 +46,4 @@ def _status(scenario: Scenario, moment: Moment) -> Text:
     glucose = format_glucose(moment.glucose_mgdl, scenario.units)
     line = f"{when(scenario, moment.minute)}  {glucose:>11}  {moment.insulin_u:5.2f} U  "
     alarms = moment.alarms and f"  ALARM {moment.alarms}"
-    return Text.assemble(line, moment.reason, (alarms, "bold red"))
+    return Text.assemble(line, term("reason", moment.reason).label, (alarms, "bold red"))

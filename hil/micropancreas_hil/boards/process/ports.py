@@ -41,12 +41,12 @@ class ProcessPort(ProgramPort):
 
     def __init__(self, weights: Build | Path | None = None) -> None:
         self.cuts = self._starts = 0
+        self._watchdog = Watchdog()
         self._build = Build.of(weights)
         self._reset_cause = protocol.RESET_POWER
         if "link/serve.py" not in self._build.tree.sources:
             raise BoardError(f"{self._build.firmware} is too old for this board; pico-emu runs it")
         super().__init__([], WATCHDOG_S)
-        self._watchdog = Watchdog(self._bite)
 
     @abstractmethod
     def _install(self, library: Path) -> list[Any]:
@@ -99,7 +99,8 @@ class ProcessPort(ProgramPort):
 
     def _listen(self) -> None:
         patience_s = (self.timeout or 0) * (1 if self._has_spoken else _STARTING_FACTOR)
-        chunk = self._watchdog.guard(partial(self._from_child.read, _CHUNK_BYTES), patience_s)
+        read = partial(self._from_child.read, _CHUNK_BYTES)
+        chunk = self._watchdog.guard(read, patience_s, self._bite)
         self._has_spoken = True
         self._packets_out = max(self._packets_out - chunk.count(child.DONE), 0)
         self._received += chunk.replace(child.DONE, b"")

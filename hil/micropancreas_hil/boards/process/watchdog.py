@@ -1,38 +1,46 @@
 """The watchdog of a board that is a process, for hangs that the process cannot notice itself."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from threading import Event, Thread
-from typing import TypeVar
-
-Result = TypeVar("Result")
 
 _LOOK_EVERY_S = 0.1
+
+
+@dataclass
+class _Wait:
+    looks_left: float
+    bite: Callable[[], None]
 
 
 class Watchdog:
     """It counts its looks and reads no clock, so a pause of the whole computer is no hang."""
 
-    def __init__(self, bite: Callable[[], None]) -> None:
-        self._bite = bite
-        self._looks_left: list[float] = []
+    def __init__(self) -> None:
+        self._wait: _Wait | None = None
         self._closed = Event()
         Thread(target=self._watch, daemon=True).start()
 
-    def guard(self, wait: Callable[[], Result], patience_s: float) -> Result:
-        """Call `wait`, which a bite must end."""
-        self._looks_left = [patience_s / _LOOK_EVERY_S]
+    def guard(
+        self, read: Callable[[], bytes], patience_s: float, bite: Callable[[], None]
+    ) -> bytes:
+        """Call `read`. If it takes too long, another thread calls `bite`, which must end it."""
+        self._wait = _Wait(patience_s / _LOOK_EVERY_S, bite)
         try:
-            return wait()
+            return read()
         finally:
-            self._looks_left = []
+            self._wait = None
 
     def close(self) -> None:
         self._closed.set()
 
     def _watch(self) -> None:
         while not self._closed.wait(_LOOK_EVERY_S):
-            # Each wait has a list of its own, so that this cannot count against the next.
-            if left := self._looks_left:
-                left[0] -= 1
-                if left[0] < 0:
-                    self._bite()
+            self._look(self._wait)
+
+    @staticmethod
+    def _look(wait: _Wait | None) -> None:
+        if wait:
+            wait.looks_left -= 1
+            if wait.looks_left < 0:
+                wait.bite()
