@@ -1,8 +1,8 @@
 """The checks, in order. One that fails does not stop the others."""
 
+import os
 import time
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import dataclass, field
 
 import click
@@ -20,6 +20,7 @@ from micropancreas_hil.link.client import Identity, Status
 
 from ..running.cases import Case, Outcome, Setup
 from ..running.subjects import OnBoard
+from ..running.workers import run_side_by_side
 
 _SEED = 1
 
@@ -59,7 +60,10 @@ def examine(name: str, build: Build, results: Results) -> Examination:
         found = Examination(name, board.identity)
     held = found.identity.code_hash, found.identity.weights_hash
     if held != (build.code_hash, build.weights_hash):
-        raise InputError(f"board {name} holds other firmware than this; run micropancreas flash")
+        raise InputError(
+            f"board {name} holds other firmware than this; give the --weights, --policy or"
+            " --firmware that you flashed, or run micropancreas flash"
+        )
     try:
         found.inspection = inspect(name, build)
         if failure := found.inspection.failure:
@@ -74,14 +78,21 @@ def examine(name: str, build: Build, results: Results) -> Examination:
     except MicropancreasError as error:
         found.failures["A day"] = str(error)
     click.echo(f"A day of steps: {found.failures.get('A day', 'passed')}")
-    with closing(OnBoard(name, build, None, None, None, None)) as subject:
-        for case in _cases(results):
-            outcome = subject.attempt(case, is_watched=False)
-            if outcome.interrupt:
-                raise outcome.interrupt
-            found.suite.append((case, outcome))
-            click.echo(f"{case.name}: {outcome.verdict}{outcome.why and ': '}{outcome.why}")
+    found.suite = _run_suite(name, build, list(_cases(results)))
     return found
+
+
+def _run_suite(name: str, build: Build, cases: list[Case]) -> list[tuple[Case, Outcome]]:
+    outcomes: dict[str, Outcome] = {}
+
+    def note(case: Case, outcome: Outcome) -> None:
+        outcomes[case.name] = outcome
+        why = f": {outcome.why}" if outcome.why else ""
+        click.echo(f"[{len(outcomes)}/{len(cases)}] {case.name}: {outcome.verdict}{why}")
+
+    board = OnBoard(name, build, None, None, None, None)
+    run_side_by_side([board], cases, os.cpu_count() or 1, note)
+    return [(case, outcomes[case.name]) for case in cases]
 
 
 def _live_a_day(name: str, build: Build) -> Day:
