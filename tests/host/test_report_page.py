@@ -71,6 +71,8 @@ def test_thinning_a_long_line_keeps_its_extremes():
     glucose[[777, 778, 99_999]] = 41, np.nan, 399
     _, thinned = envelope(np.arange(len(glucose)), glucose)
     assert (len(thinned), thinned.min(), thinned.max()) == (1500, 41, 399)
+    _, falling = envelope(np.arange(9000), -np.arange(9000))
+    assert (np.diff(falling) < 0).all()
 
 
 @pytest.mark.parametrize(

@@ -104,6 +104,7 @@ def test_every_missed_target_has_its_cross_among_the_worst_patients(page):
     result = run_trial("basal-bolus", scenario="unannounced", days=1)
     figures = result.by_patient("basal-bolus")
     missed = sum(not target.met(value) for key, target in TARGETS.items() for value in figures[key])
+    missed += result.harmed_runs("basal-bolus")
     assert (figures["above_250_pct"] > 5).any()
     assert section(page(result), "Patients under").count('class="bad') == missed
 

@@ -209,7 +209,10 @@ def envelope(x: ArrayLike, y: ArrayLike, points: int = 1500) -> tuple[NDArray[An
         return xs, ys
     starts = np.linspace(0, len(xs), points // 2, endpoint=False).astype(int)
     extremes = np.column_stack([np.fmin.reduceat(ys, starts), np.fmax.reduceat(ys, starts)])
-    return xs[starts].repeat(2), extremes.ravel()
+    falling = ys[starts] > ys[np.append(starts[1:], len(ys)) - 1]
+    extremes[falling] = extremes[falling, ::-1]
+    middles = starts + (starts[1] - starts[0]) // 2
+    return xs[np.column_stack([starts, middles]).ravel()], extremes.ravel()
 
 
 def _unbroken(points: Sequence[str]) -> list[list[str]]:

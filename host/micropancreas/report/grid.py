@@ -39,13 +39,13 @@ def add_grids(
     drawing = Drawing()
     boxes = drawing.titled_boxes([*extremes], _SIDE, _ROOM_FOR_SHARES, most_width=_SIDE)
     lows, highs = (
-        {place: report.glucose(mgdl, with_unit=False) for place, mgdl in enumerate(edges)}
+        {float(place): report.glucose(mgdl, with_unit=False) for place, mgdl in enumerate(edges)}
         for edges in (_LOW_EDGES_MGDL, _HIGH_EDGES_MGDL)
     )
     for box, each in zip(boxes, extremes.values(), strict=True):
         plot = Plot(drawing, box, (0, 3), (0, 3))
-        plot.y_axis(f"Daily high ({report.unit})", {**highs})
-        plot.x_axis(f"Daily low ({report.unit})", {**lows})
+        plot.y_axis(f"Daily high ({report.unit})", highs)
+        plot.x_axis(f"Daily low ({report.unit})", lows)
         for (row, column), zone in np.ndenumerate(_ZONES):
             colour, opacity = _SHADES[zone]
             plot.bars([column], [column + 1], ([row], [row + 1]), colour, opacity=opacity)

@@ -63,7 +63,8 @@ def add_trade_offs(report: Report, findings: Findings) -> None:
 
     # Each number goes on the side of its point that is furthest from all that is drawn so far.
     taken = np.column_stack([plot.x(low_pct), plot.y(in_range_pct)])
-    for index in [*front, *np.flatnonzero(~is_best)][:_MOST_NUMBERED_POINTS]:
+    others = np.flatnonzero(~is_best) if len(taken) <= _MOST_NUMBERED_POINTS else ()
+    for index in [*front[:_MOST_NUMBERED_POINTS], *others]:
         places = taken[index] + _NUMBER_SIDES
         x, y = places[np.linalg.norm(taken - places[:, None], axis=2).min(axis=1).argmax()]
         taken = np.vstack([taken, (x, y)])

@@ -190,21 +190,28 @@ def _add_patients(report: Report, findings: Findings, controller: str) -> None:
     report.heading(f"{who} under {controller}, worst first")
     patients = findings.by_patient(controller)
     keys = (*TARGETS, "lowest_mgdl", "gri")
-    rows = []
+    rows, harmed = [], np.any(findings.harms(controller), axis=0).sum(axis=1)
     for index in _worst_first(patients)[:MOST_PATIENT_ROWS]:
         own = {key: values[index] for key, values in patients.items()}
         insulin_u, seed = own["insulin_u_per_day"], _worst_seed(findings, controller, index)
         name = Cell(findings.patients[index].name, "code")
-        rows.append([name, *_cells(report, own, keys), insulin_u, seed])
+        harms = Cell(f"{harmed[index]:,}", "bad" if harmed[index] else "")
+        rows.append([name, *_cells(report, own, keys), insulin_u, harms, seed])
     caption = (
-        "Ranked by the glycaemia risk index. A cross marks a missed consensus target, and the "
-        "worst seed is that of the patient's worst run."
+        "Ranked by the glycaemia risk index. A cross marks harm or a missed consensus target, "
+        "and the worst seed is that of the patient's worst run."
     )
     if len(rows) < len(findings.patients):
         caption = (
             f"The worst {len(rows)} of {len(findings.patients):,}; runs.csv has all. {caption}"
         )
-    header = ["Patient", *_header(report, keys), "Insulin (U/day)", "Worst seed"]
+    header = [
+        "Patient",
+        *_header(report, keys),
+        "Insulin (U/day)",
+        tables.HARMED_LABEL,
+        "Worst seed",
+    ]
     fold_after = 5 if len(findings.controllers) > 1 else _MOST_OPEN_ROWS
     report.table(header, rows, caption, fold_after=fold_after)
 
