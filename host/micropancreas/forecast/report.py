@@ -9,21 +9,19 @@ import pyarrow as pa
 from pyarrow import csv
 
 from ..device.build import Build
-from ..learning import describe_learning
 from ..records.record import Kind
 from ..report import Report
 from ..report.profile import add_profiles, profile_counts
 from ..report.ranges import add_range_bars
 from ..results import Results, csv_cell
 from ..targets import LOW_MGDL
-from ..units import STEPS_PER_DAY, GlucoseUnit
+from ..units import GlucoseUnit
 from .decisions import summarise_decisions
 from .figures import decisions_figure, forecasts_figure, grids_figure
 from .score import BASELINE_ALARM_MGDL, HORIZONS, WARNING_MINUTES, WITHIN_MINUTES, ZONES
 from .shadow import Forecast, evenly, mean_scores, summarise
 
 _MOST_DRAWN = 6
-_LEARNING_DAYS = 30
 _KINDS: dict[Kind, str] = {
     "glucose_mgdl": "Readings",
     "carbs_g": "Meals",
@@ -51,8 +49,6 @@ def write_results(
     _trust(report, forecasts)
     _warnings(report, forecasts)
     _decisions(report, forecasts)
-    if build.policy is None:
-        _learning(report, forecasts, build)
     _glucose(report, forecasts)
     _inputs(report, forecasts)
     paths = "Left out, since they may hold names"
@@ -204,18 +200,6 @@ def _decisions(report: Report, forecasts: Sequence[Forecast]) -> None:
         names = dict.fromkeys(name for each in totals for name in each[key])
         rows = [[name, *(each[key].get(name, 0.0) for each in totals)] for name in names]
         report.table([title, *labels], rows)
-
-
-def _learning(report: Report, forecasts: Sequence[Forecast], build: Build) -> None:
-    report.heading("What the firmware learned")
-    rows = []
-    for each in forecasts[:_MOST_DRAWN]:
-        requests = each.feed.requests[-_LEARNING_DAYS * STEPS_PER_DAY :]
-        # Not its verdicts on each setting: food that nobody logged passes for a need of basal.
-        need, *_ = describe_learning(each.feed.settings.therapy, requests)
-        rows.append([each.record.label, need])
-    caption = f"From the last {_LEARNING_DAYS} days at most. Not advice."
-    report.table(["Record", "Its estimator's view"], rows, caption)
 
 
 def _glucose(report: Report, forecasts: Sequence[Forecast]) -> None:
