@@ -80,8 +80,8 @@ def _refill(container: "Any", items: "list[Any]") -> None:
     if isinstance(container, deque):
         while container:
             container.popleft()
-    elif isinstance(container, _REFILLED):
-        container[:] = container[:0]
+    elif isinstance(container, (array, bytearray)):
+        container[:] = container[:0]  # type: ignore[assignment]
     else:
         return
     for item in items:

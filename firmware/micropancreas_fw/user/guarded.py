@@ -64,6 +64,8 @@ def submit(
 class GuardedController(Controller):
     def __init__(self, weights: "array[int]", runner: "Runner") -> None:
         self._runner = runner
+        self._policy: Any = None
+        self._attributes: Attributes | None = None
         self._unasked = False
         self._resumed = False
         super().__init__(weights)
@@ -71,16 +73,14 @@ class GuardedController(Controller):
     def configure(self, words: ptr32) -> int:
         refusal = super().configure(words)
         if not refusal:
-            self._policy, self._attributes, self._kept = None, None, self._changed()
-            self._stopped = False
+            self._kept = self._changed()
+            self._discard(stopped=False)
         return refusal
 
     def reset(self) -> None:
         super().reset()
         self.complaint = ""
-        self._policy: Any = None
-        self._attributes: Attributes | None = None
-        self._stopped = False
+        self._discard(stopped=False)
         self._kept = b""
         self._reading_mgdl = messages.NO_READING  # The latest, which stands in for a missing one.
         self._reading_minute = self._dose_mu = 0
@@ -212,7 +212,7 @@ class GuardedController(Controller):
             raise
         except BaseException as error:
             if isinstance(error, (Overtime, MemoryError)):
-                self._policy, self._attributes, self._stopped = None, None, True
+                self._discard(stopped=True)
             self.complaint = self._runner.describe(error)[:_MOST_CAUSE_CHARACTERS]
         return None
 
@@ -224,9 +224,12 @@ class GuardedController(Controller):
             bytearray(_SPARE_HEAP_BYTES)
             return self._attributes.changed()
         except MemoryError:
-            self._policy, self._attributes, self._stopped = None, None, True
+            self._discard(stopped=True)
             self._reject("MemoryError: it has filled the heap")
             return b""
+
+    def _discard(self, stopped: bool) -> None:
+        self._policy, self._attributes, self._stopped = None, None, stopped
 
 
 def _is_amount(value: "Any") -> bool:

@@ -45,7 +45,6 @@ def policy_sources(build: Build) -> dict[str, str]:
         for name, text in sources.items()
     }
     if any("dataclasses" in text for text in sources.values()):
-        files["dataclasses.py"] = _DATACLASSES.read_text(
-            "utf-8"
-        )  # Last on the path, after any real one.
+        # Last on the path, so a real one wins.
+        files["dataclasses.py"] = _DATACLASSES.read_text("utf-8")
     return files

@@ -11,7 +11,6 @@ Without a recent reading, neither corrects.
 
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
-from numbers import Real
 from operator import attrgetter
 from typing import Any
 
@@ -79,11 +78,8 @@ class Pid(CompiledController):
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             least = _LEAST_SETTINGS.get(name, 0)
-            if (
-                isinstance(value, bool)
-                or not isinstance(value, Real)
-                or not least <= value < np.inf
-            ):
+            is_number = isinstance(value, int | float | np.number) and not isinstance(value, bool)
+            if not (is_number and least <= value < np.inf):
                 raise InputError(
                     f"pid's {name} must be one number from {least:g} up, not {value!r}"
                 )

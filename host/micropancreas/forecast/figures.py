@@ -89,7 +89,7 @@ def grids_figure(forecasts: Sequence[Forecast], unit: GlucoseUnit) -> str:
         pairs = [each.pairs[horizon] for each in forecasts]
         points = np.hstack([(each.actual_mgdl, each.forecast_mgdl) for each in pairs])
         edges = _CELL_EDGES_MGDL
-        counts = np.histogram2d(*points.clip(*_GRID_MGDL), bins=(edges, edges))[0]
+        counts = np.histogramdd(points.clip(*_GRID_MGDL).T, bins=(edges, edges))[0]
         shades = np.ceil(_SHADES * (np.log1p(counts) / np.log1p(max(counts.max(), 1))))
         for shade in range(1, _SHADES + 1):
             x, y = np.nonzero(shades == shade)

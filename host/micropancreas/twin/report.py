@@ -43,7 +43,7 @@ def write_twin(
     )
     replay_mgdl = trial.traces["recorded"]["glucose_mgdl"][0, 0]
     seen = np.isfinite(stretch.glucose_mgdl)
-    summary = {
+    summary: dict[str, Any] = {
         "days": stretch.days,
         "start_day": stretch.first_day,
         "meals": int(np.count_nonzero(stretch.carbs_g)),

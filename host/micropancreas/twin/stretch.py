@@ -125,7 +125,8 @@ def _helpings_g(carbs_g: Floats) -> Floats:
     if np.count_nonzero(carbs_g) > MAX_ENTRIES:
         steps = np.arange(len(carbs_g))
         into_meal = steps - np.maximum.accumulate(np.where(carbs_g > 0, 0, steps + 1))
-        carbs_g = np.bincount(steps - into_meal.clip(0) % _POOLED_STEPS, carbs_g, len(steps))
+        firsts = steps - into_meal.clip(0) % _POOLED_STEPS
+        carbs_g = np.bincount(firsts, carbs_g, len(steps)).astype(float)
     return np.minimum(carbs_g.round(1), MAX_CARBS_G)
 
 

@@ -32,7 +32,7 @@ class Episodes:
 
     @property
     def completed(self) -> np.ndarray:
-        return ~extreme(self.glucose_mgdl).any(axis=-1)
+        return np.asarray(~extreme(self.glucose_mgdl).any(axis=-1))
 
     @property
     def hours(self) -> np.ndarray:

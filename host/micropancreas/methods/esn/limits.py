@@ -1,7 +1,6 @@
 """What a learner needs to dose one patient in a trial: limits, which the paper does not have."""
 
 from abc import ABC, abstractmethod
-from numbers import Real
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -40,7 +39,7 @@ class LimitedLearner(ABC, Generic[Answer]):
     def __init__(self, therapy: Therapy, cautious_days: float, guard: bool) -> None:
         if not therapy.daily_basal_u:
             raise InputError("its boluses are multiples of basal_u_per_h, which cannot be zero")
-        if not (isinstance(cautious_days, Real) and cautious_days >= 0):
+        if not (isinstance(cautious_days, int | float | np.number) and cautious_days >= 0):
             raise InputError(f"cautious_days must be 0 or more, not {cautious_days!r}")
         if not isinstance(guard, bool):
             raise InputError(f"guard must be True or False, not {guard!r}")
