@@ -34,20 +34,18 @@ def dataclass(kind=None, *, frozen=False, slots=False):
                 setattr(self, name, value)
             elif name in parameters:
                 raise TypeError(f"{kind.__name__} needs {name}")
-        getattr(self, "__post_init__", int)()
+        if hasattr(self, "__post_init__"):
+            self.__post_init__()
 
     def contents(self):
         return tuple(getattr(self, name) for name in names)
 
-    for name, value in (
-        ("__init__", build),
-        (
-            "__eq__",
-            lambda self, other: type(self) is type(other) and contents(self) == contents(other),
-        ),
-        ("__hash__", lambda self: hash(contents(self))),
-    ):
+    def equals(self, other):
+        return type(self) is type(other) and contents(self) == contents(other)
+
+    methods = {"__init__": build, "__eq__": equals, "__hash__": lambda self: hash(contents(self))}
+    for name, method in methods.items():
         if name not in kind.__dict__:
-            setattr(kind, name, value)
+            setattr(kind, name, method)
     kind._dataclass_fields, kind._dataclass_names = fields, names
     return kind
