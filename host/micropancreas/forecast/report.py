@@ -11,6 +11,7 @@ from pyarrow import csv
 from ..device.build import Build
 from ..records.record import Kind
 from ..report import Report
+from ..report.glossary import term
 from ..report.profile import add_profiles, profile_counts
 from ..report.ranges import add_range_bars
 from ..results import Results, csv_cell
@@ -196,10 +197,15 @@ def _decisions(report: Report, forecasts: Sequence[Forecast]) -> None:
     ]
     caption = "Where the record has no basal rate, the basal setting counts as given."
     report.table(["Doses", *labels], rows, caption)
-    for title, key in (("Reason, % of steps", "reasons_pct"), ("Alarms a day", "alarms_per_day")):
+    for title, column, key in (
+        ("Reason, % of steps", "reason", "reasons_pct"),
+        ("Alarms a day", "alarms", "alarms_per_day"),
+    ):
         names = dict.fromkeys(name for each in totals for name in each[key])
-        rows = [[name, *(each[key].get(name, 0.0) for each in totals)] for name in names]
-        report.table([title, *labels], rows)
+        rows = [
+            [*term(column, name), *(each[key].get(name, 0.0) for each in totals)] for name in names
+        ]
+        report.table([title, "Meaning", *labels], rows)
 
 
 def _glucose(report: Report, forecasts: Sequence[Forecast]) -> None:
