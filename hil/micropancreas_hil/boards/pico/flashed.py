@@ -9,8 +9,10 @@ from .. import installed
 from .emulator import PicoPort
 from .image import pico_image
 
-_TICKS_PERIOD_US = 1 << 32
-_WRAP_IN_US = 8000  # About how long a request takes to reach the middle of its step.
+# MicroPython's period, not the timer's 2³². Just after that one, TinyUSB's cure for erratum E15
+# would hold a reply until the host's next start-of-frame, which the emulator never sends.
+_TICKS_PERIOD_US = 1 << 30
+_WRAP_IN_US = 4500  # About how long a request takes to reach the middle of its step.
 
 
 class FlashedPico(PicoPort):
