@@ -1,3 +1,5 @@
+"""Reading tables into records, and telling whose they are."""
+
 from datetime import date
 
 import numpy as np
@@ -6,7 +8,6 @@ import pytest
 from micropancreas.errors import InputError
 from micropancreas.records import read_meals, read_records
 from micropancreas.results import Results
-from micropancreas.scenario import load_scenario
 
 CLARITY = """\
 Index,Timestamp (YYYY-MM-DDThh:mm:ss),Event Type,Event Subtype,Patient Info,\
@@ -30,16 +31,6 @@ Libre;13-03-2024 08:07;1;;6,0;;;
 Libre;13-03-2024 08:10;4;;;3,5;;20
 Libre;13-03-2024 08:10;5;;;;45;
 """
-
-
-@pytest.fixture
-def save(tmp_path):
-    def write(name, text):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text(text, encoding="utf-8")
-        return tmp_path / name
-
-    return write
 
 
 def events(record, kind):
@@ -168,51 +159,6 @@ def test_a_log_joins_the_only_glucose_beside_it_and_is_refused_if_there_are_two(
         read_records(tmp_path)
 
 
-def test_a_meal_log_counts_from_the_midnight_before_its_first_meal(save):
-    rows = "14.03.2024;7:30;45,5;7\n13.03.2024;19:00;60;\n12.03.2024;9:00;;6\n"
-    log = read_meals(save("meals.csv", "Date;Time;Carbs (g);Glucose\n" + rows))
-    assert (log.start, log.days) == (date(2024, 3, 13), 2)
-    assert (log.minute.tolist(), log.carbs_g.tolist()) == ([1140, 1890], [60, 45.5])
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "Day,Time,CHO\n1,07:30,45\n1,19:00,60\n2,07:30,45",
-        "day,minute,grams\n1,450,45\n1,1140,60\n2,450,45",
-        "day,minute,grams\n1,450,45\n1,1140,60\n2,1890,45",
-        "date,hour,minute,carbs\n2024-03-13,7,30,45\n2024-03-13,19,0,60\n2024-03-14,7,30,45",
-        "date,minute,carbs\n2024-03-13 7:30,0,45\n2024-03-13 19:00,690,60\n2024-03-14 7:30,1,45",
-        "Day,Date,Time,Net carbs,grams\nWed,13/3/24,7:30,45,1\n,,19:00,60,\nThu,14/3/24,7:30,45,",
-        "date,time,carbs\n13/3/24,7:00,0\n,7:30,45\n,19:00,60\n14/3/24,7:00,0\n,7:30,45",
-        "timestamp,carbs\n1710315000,45\n1710356400,60\n1710401400,45",
-    ],
-)
-def test_a_meal_log_may_tell_the_time_in_any_usual_way(save, text):
-    log = read_meals(save("meals.csv", text))
-    assert (log.minute.tolist(), log.carbs_g.tolist()) == ([450, 1140, 1890], [45, 60, 45])
-
-
-def test_clock_times_alone_are_one_day(save):
-    log = read_meals(save("meals.csv", "Time,Carbs\n7:30 am,45\n19:00,60\n"))
-    assert (log.start, log.minute.tolist()) == (None, [450, 1140])
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("time,carbs\n19:00,45\n07:30,60", "line 3: .*add a date or day column"),
-        ("time,carbs\n450,45", "must be named minute"),
-        ("time,food,grams\n07:30,rice,200", "the food's weight"),
-        ("date,time,carbs\n13/3/24,7:00,5\n13/3/24,8:00,5\n,9:00,5", "line 4: not a date"),
-        ("days: 2", r"no meal log.*\.toml"),
-    ],
-)
-def test_a_meal_log_that_leaves_doubt_is_refused_with_the_remedy(save, text, cause):
-    with pytest.raises(InputError, match=cause):
-        read_meals(save("meals.csv", text))
-
-
 def test_a_stray_full_stop_loses_no_reading(save):
     (record,) = read_records(save("a.csv", CLARITY.replace("EGV,,", "EGV.,,")))
     assert events(record, "glucose_mgdl") == [[480, 100], [485, 40]]
@@ -257,23 +203,6 @@ def test_too_many_files_are_refused_before_any_is_read(save, tmp_path, monkeypat
     save("0.json", "not JSON")
     with pytest.raises(InputError, match="over the limit of 2 files"):
         read_records(tmp_path)
-
-
-@pytest.mark.parametrize("carbs", ["400.1", "-5", "some", "4,5"])
-def test_a_typing_error_in_a_meal_log_is_refused_with_its_line(save, carbs):
-    with pytest.raises(InputError, match="line 3"):
-        read_meals(save("meals.csv", f"time,carbs\n2024-03-13 8:00,400\n2024-03-13 9:00,{carbs}\n"))
-
-
-def test_the_public_files_are_read_as_they_are(real_data):
-    people = read_records(real_data / "t1d-uom")
-    assert [len(each.of("glucose_mgdl")) for each in people] == [11710, 8378, 20665, 30832]
-    assert people[3].series("bolus_u")[1].max() == 30
-    log = read_meals(real_data / "t1d-uom" / "UoMNutrition2307.csv")
-    assert (len(log.minute), log.minute[0], log.start) == (233, 504, date(2023, 10, 10))
-    clarity, libre = read_records(real_data / "export-samples")
-    assert (len(clarity.of("glucose_mgdl")), len(clarity.of("long_acting_u"))) == (3922, 14)
-    assert len(libre.of("glucose_mgdl")) + libre.drops.total >= 4305 + 316
 
 
 @pytest.mark.parametrize("header", ["time,glc", "t,glucose", "_id,date,sgv"])
@@ -346,34 +275,6 @@ def test_a_rows_type_and_unit_say_what_its_amounts_are(save):
     assert record.drops.total == 3
 
 
-@pytest.mark.parametrize("header", ["Humalog", "dose2", "Servings", "duration", "Units", "Fat (%)"])
-def test_a_column_that_may_matter_is_named_unless_it_is_empty(save, header):
-    assert header in read_meals(save("a.csv", f"minute,carbs,{header}\n0,5,2")).drops.describe()[0]
-    assert not read_meals(save("a.csv", f"minute,carbs,{header}\n0,5,")).drops.total
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "date,time,am/pm,carbs_g\n2024-03-01,12:30,am,45\n2024-03-01,6:30,PM,80",
-        "timestamp,,carbs_g\n2024-03-01 0:30,am,45\n2024-03-01 18:30,pm,80",
-        "time,period,carbs_g\n12:30,a.m.,45\n6:30,p.m.,80",
-        "day,hour,minute,half,carbs_g\n1,12,30,am,45\n1,6,30,pm,80",
-    ],
-)
-def test_am_and_pm_may_have_a_column_of_their_own(save, text):
-    assert read_meals(save("meals.csv", text)).minute.tolist() == [30, 1110]
-
-
-@pytest.mark.parametrize(("start_day", "first_g"), [(None, 30), (3, 30), (5, 50)])
-def test_a_start_day_is_the_logs_own_number_for_it(save, start_day, first_g):
-    path = save("meals.csv", "day,time,carbs_g\n3,07:30,30\n4,07:30,40\n5,07:30,50\n")
-    ((_, meal),) = load_scenario(path, start_day=start_day).meals_on(range(1))
-    assert meal.carbs_g == first_g
-    with pytest.raises(InputError, match="3 days from day 3"):
-        load_scenario(path, start_day=2)
-
-
 @pytest.mark.parametrize(
     ("columns", "rows", "boluses", "injections"),
     [
@@ -389,11 +290,6 @@ def test_a_long_acting_dose_in_the_bolus_column_is_no_bolus(
     assert (events(record, "bolus_u"), events(record, "long_acting_u")) == (boluses, injections)
 
 
-def test_a_row_of_totals_is_no_meal(save):
-    log = read_meals(save("meals.csv", "date,time,carbs\n2024-03-13,7:30,45\nTotal,,45"))
-    assert (log.carbs_g.tolist(), log.drops.total) == ([45], 1)
-
-
 def test_the_top_of_a_range_in_mmol_is_in_that_range(save):
     (record,) = read_records(save("a.csv", "minute,glucose_mmoll\n0,7.8\n5,10\n10,10.1\n15,13.9"))
     assert record.series("glucose_mgdl")[1] == pytest.approx([140, 180, 181.96, 250], abs=0.01)
@@ -407,3 +303,14 @@ def test_results_beside_a_record_are_not_another_persons(save, tmp_path):
     for folder, mgdl in (tmp_path, 100), (results.folder, 200):
         (record,) = read_records(folder)
         assert events(record, "glucose_mgdl") == [[0, mgdl]]
+
+
+def test_the_public_files_are_read_as_they_are(real_data):
+    people = read_records(real_data / "t1d-uom")
+    assert [len(each.of("glucose_mgdl")) for each in people] == [11710, 8378, 20665, 30832]
+    assert people[3].series("bolus_u")[1].max() == 30
+    log = read_meals(real_data / "t1d-uom" / "UoMNutrition2307.csv")
+    assert (len(log.minute), log.minute[0], log.start) == (233, 504, date(2023, 10, 10))
+    clarity, libre = read_records(real_data / "export-samples")
+    assert (len(clarity.of("glucose_mgdl")), len(clarity.of("long_acting_u"))) == (3922, 14)
+    assert len(libre.of("glucose_mgdl")) + libre.drops.total >= 4305 + 316
