@@ -21,7 +21,7 @@ def read_bytes(path: Path, most_bytes: int) -> bytes:
                     return data
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    raise InputError(f"{path} is over the limit of {most_bytes / 1e6:g} MB")
+    raise InputError(f"{path} is over the limit of {round(most_bytes / 1e6, 2):,g} MB")
 
 
 def read_text(path: Path, most_bytes: int) -> str:
