@@ -34,9 +34,12 @@ def stop_cause(interrupt: KeyboardInterrupt) -> str:
 
 def require_extra(module: str, extra: str) -> None:
     if find_spec(module) is None:
-        raise MissingExtraError(
-            f'this needs the {extra} extra: in the micropancreas folder, pip install ".[{extra}]"'
-        )
+        from importlib.metadata import requires
+
+        # By the packages' own names, since a wheel or a git URL leaves no folder to install from.
+        parts = (each.partition("; extra == ") for each in requires("micropancreas") or ())
+        wanted = " ".join(f'"{name}"' for name, _, of in parts if of[1:-1] == extra)
+        raise MissingExtraError(f"this needs the {extra} extra: pip install {wanted}")
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:

@@ -40,6 +40,6 @@ def test_mbrl_prints_measured_columns_beside_quoted_ones(command, tmp_path):
 
 def test_mbrl_says_how_to_get_simglucose(command, tmp_path, monkeypatch):
     monkeypatch.setattr(errors, "find_spec", lambda module: None)
-    with pytest.raises(errors.MissingExtraError, match=r"pip install .*simglucose"):
+    with pytest.raises(errors.MissingExtraError, match=r'pip install .*"simglucose=='):
         command("reproduce", "mbrl", "--out", tmp_path / "out")
     assert not (tmp_path / "out").exists()

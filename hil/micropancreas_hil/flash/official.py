@@ -38,7 +38,10 @@ class Model:
         return f"{site}/{self.official_name}-{_RELEASE}.{suffix}"
 
     def image(self) -> Path:
-        return fetch(self.url, self.chip)
+        try:
+            return fetch(self.url, self.chip)
+        except BoardError as error:
+            raise BoardError(f"{error}; get it another way, and give --micropython FILE") from error
 
 
 MODELS = {
