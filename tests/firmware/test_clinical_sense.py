@@ -147,7 +147,7 @@ def test_an_exactly_counted_slow_meal_takes_few_below_54():
     lowest_mgdl = run_trial("firmware", scenario=scenario, seeds=3).runs["firmware"]["lowest_mgdl"]
     # The target is nobody. It is missed, so by how much is held: runs of 90, and the lowest.
     assert np.count_nonzero(lowest_mgdl < 54) <= 4
-    assert lowest_mgdl.min() >= 44
+    assert lowest_mgdl.min() >= 48
 
 
 def test_a_meal_entered_twice_and_taken_back_stays_above_40():
@@ -159,7 +159,7 @@ def test_a_meal_entered_twice_and_taken_back_stays_above_40():
         ]
 
     # The target is 54. It is missed, since a bolus cannot be taken back with its entry.
-    assert lowest_mgdl(retract_after_minutes=5) >= 42
+    assert lowest_mgdl(retract_after_minutes=5) >= 46
 
 
 def test_a_meal_that_is_taken_back_gets_no_more_insulin():

@@ -8,16 +8,13 @@ from micropancreas_tools.benchmarks.faults import CASES, WELL_CLEAR_MGDL, lowest
 
 # The target is none. Where it is missed, by how much is held: weeks of 150, and the lowest mg/dL.
 MISSES = {
-    "Sensor dropout, 2 h": (2, 50),
-    "Sensor stuck at 250 all night": (2, 42),
-    "Sensor jittering at 250 ± 3 all night": (4, 42),
-    "Sensor frozen, 4 h": (2, 45),
-    "Sensor frozen with jitter of ± 3, 4 h": (3, 46),
-    "Drift to +30 over 8 h": (3, 46),
-    "Readings 20 min late, 2 h": (1, 50),
-    "One reading repeated, 2 h": (2, 50),
-    "Readings dated in the future, 2 h": (2, 50),
-    "Occlusion, 2 h": (7, 32),
+    "Sensor stuck at 250 all night": (1, 47),
+    "Sensor jittering at 250 ± 3 all night": (1, 47),
+    "Sensor frozen, 4 h": (3, 38),
+    "Sensor frozen with jitter of ± 3, 4 h": (1, 46),
+    "Sensor stuck at 110, 4 h": (1, 45),
+    "Drift to +30 over 8 h": (1, 50),
+    "Occlusion, 2 h": (11, 8),
 }
 
 

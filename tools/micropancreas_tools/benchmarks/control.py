@@ -59,7 +59,7 @@ def awkward_cases() -> dict[str, Case]:
 def measure(data: Path | None) -> str:
     lives = {
         f"`{name}`": Case("simglucose", load_scenario(name)) for name in ("realistic", "lived")
-    }
+    } | {"The default trial, on `builtin`": Case("builtin", load_scenario("standard"))}
     rows = []
     for name, case in (main_cases() | awkward_cases() | lives).items():
         result = run_trial("firmware", case.cohort, case.scenario, seeds=SEEDS)

@@ -5,7 +5,7 @@ import click
 from ..terminal import out_option, progress
 
 SHIPPED_SEED = 1
-SHIPPED_STEPS = 5000
+SHIPPED_STEPS = 9000
 
 
 @click.command()
@@ -14,7 +14,7 @@ SHIPPED_STEPS = 5000
     "--steps",
     type=click.IntRange(1, 1_000_000),
     default=SHIPPED_STEPS,
-    help="Gradient steps, about five a second on two cores. 500 give a usable controller.",
+    help="Gradient steps, about ten a second on two cores. 500 give a usable controller.",
 )
 @out_option("train", "weights.bin")
 def train(seed: int, steps: int, out: Path) -> None:

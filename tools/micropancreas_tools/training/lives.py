@@ -32,6 +32,8 @@ class Life:
     """Lives that are already near their best have small slopes, and would be neglected."""
     low_cost: float = 1.6
     """What a mild low costs, where a mild high costs 1."""
+    recalls: bool = False
+    """Whether those who go very low come back. Only where the controller alone is to blame."""
 
 
 _shipped = cache(load_scenario)
@@ -40,7 +42,7 @@ _shipped = cache(load_scenario)
 def standard(rng: Random) -> Life:
     fast = bool(rng.random() < 0.1)
     life = _varied(UVA_PADOVA, _shipped("standard"), rng, eating={"fast_stomach": fast})
-    return replace(life, weight=2)
+    return replace(life, weight=2, recalls=True)
 
 
 def outpatient(rng: Random) -> Life:

@@ -1,5 +1,6 @@
 """Groups of fresh patients, each of whom teaches for a week or more."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 
 from micropancreas.device.packing import Floats, Words
@@ -16,18 +17,29 @@ WINDOW_STEPS = inputs.BLOCK_STEPS // 4
 # The last six hours' doses have not yet had their effect, so they teach nothing.
 _SETTLED_STEPS = WINDOW_STEPS - 72
 _STAY_CHANCE = 0.25  # That a group's patients live another week.
+# Too few patients go very low to learn from, so those who did come back in later groups.
+_VERY_LOW_MGDL = 45
+_RETURNING_LANES = 3
+_MOST_REMEMBERED = 200
 _SURGES_A_WEEK = {"standard": 3, "factory": 1}
 # A patient of a cohort is never a training patient, nor is one drawn with a seed that is typed.
 _FIRST_PATIENT_SEED = 1 << 32
 
 
-def new_group(life: Life, weights: Words, rng: Random, forecasts: bool = False) -> Group:
+def new_group(
+    life: Life,
+    weights: Words,
+    rng: Random,
+    forecasts: bool = False,
+    returning: Sequence[Patient] = (),
+) -> Group:
     seed = _FIRST_PATIENT_SEED + int(rng.integers(1 << 32))
     patients: Sequence[Patient]
     if life.body is people.BODY:
         patients = people.draw_people(WIDTH, seed)
     else:
         patients = draw_patients(WIDTH + 2, seed, model=life.body)[rng.integers(3) :][:WIDTH]
+    patients = [*patients[len(returning) :], *returning]
     return Group(patients, life.scenario, seed, weights, life.slots_a_step, forecasts)
 
 
@@ -38,6 +50,7 @@ class Course:
         self, kind: Callable[[Random], Life], weights: Words, rng: Random, head_start: int
     ) -> None:
         self._kind, self._rng = kind, rng
+        self._fragile: deque[Patient] = deque(maxlen=_MOST_REMEMBERED)
         self._refill(weights)
         # So that every age of learning is met at each step.
         for _ in range(head_start % (inputs.BLOCK_STEPS // WINDOW_STEPS)):
@@ -53,12 +66,22 @@ class Course:
             self._life.low_cost,
         )
         gradients = costate.gradients(layers, world, tape, slope, _SETTLED_STEPS)
+        if self._life.recalls:
+            self._remember(world.patients, tape.glucose_mgdl.min(axis=0))
         if world.steps % inputs.BLOCK_STEPS == 0 and self._rng.random() > _STAY_CHANCE:
             self._refill(weights)
         return float(costs.mean()), [self._life.weight * each for each in gradients]
 
+    def _remember(self, patients: Sequence[Patient], lowest_mgdl: Floats) -> None:
+        for patient, mgdl in zip(patients, lowest_mgdl, strict=True):
+            if mgdl < _VERY_LOW_MGDL and not any(patient is each for each in self._fragile):
+                self._fragile.append(patient)
+
     def _refill(self, weights: Words) -> None:
         self._life = self._kind(self._rng)
-        self._group = new_group(self._life, weights, self._rng)
+        count = _RETURNING_LANES if self._life.recalls else 0
+        picks = self._rng.permutation(len(self._fragile))[:count]
+        returning = [self._fragile[pick] for pick in picks]
+        self._group = new_group(self._life, weights, self._rng, returning=returning)
         errors_mgdl = self._group.world.arrays.block[inputs.NOISE_MGDL]
         add_sensor_faults(errors_mgdl, _SURGES_A_WEEK[self._life.scenario.sensor.kind], self._rng)
