@@ -45,6 +45,7 @@ _DAY = """version = 1
 meals = [{ at = "07:40", carbs_g = 35 }, { at = "19:20", carbs_g = 65 }]
 expect = { no_harm = false }
 """
+_WEEK = 'version = 1\nextends = "lived"\nexpect = { no_harm = false }\n'
 _EMULATORS = ("pico-emu", "pico2-emu", "esp32-emu", "esp32c3-emu")
 # All else in the cache is fetched or built once, at the speed of the network and the C compiler.
 _COMPILED = ("kernels", "compiled", "flashed")
@@ -154,15 +155,16 @@ class _Inputs:
         cohort = self._folder / "cohort.toml"
         cohort.write_text(f"version = 1\n[[draw]]\ncount = {30 * scale}\nseed = {_SEED}\n", "utf-8")
         yield _Case("--help")
-        day = self._folder.parent / "day.toml"
+        day, lived = self._folder.parent / "day.toml", self._folder.parent / "lived.toml"
         day.write_text(_DAY, "utf-8")
+        lived.write_text(_WEEK, "utf-8")
         one_day = [day, "--patient", "adolescent-07", "--days"]
         for options in ("", "--board cpython", "--controller pid", "--policy MINE"):
             yield _Case(f"run {options}".strip(), "A day", [*one_day, scale])
         yield _Case("run --seed 1 --seed 2 --seed 3", "A day", [*one_day, scale])
         for options in ("--firmware TREE", *(f"--board {name}" for name in _EMULATORS)):
             yield _Case(f"run {options}", "A day", [*one_day, 1])
-        yield _Case("run lived", "A week", ["--patient", "cambridge-07", "--days", 7 * scale])
+        yield _Case("run", "A `lived` week", [lived, "--patient=cambridge-07", "--days", 7 * scale])
         for suite in "conformance", "conformance --policy MINE", "conformance/protocol":
             yield _Case(f"run {suite}")
         yield _Case("replay", "A day", recording)
@@ -174,7 +176,7 @@ class _Inputs:
         yield _Case("trial --sweep", "20 variants of `pid`", [_SWEEP, *week])
         bodies = "trial --cohort builtin --cohort cambridge --cohort kanderian"
         yield _Case(bodies, "A week", ["--seeds", scale])
-        for name in ("oref0", "gru-dqn"):
+        for name in ("oref0", "esn-mpc", "gru-dqn"):
             one = ["--patient", "adolescent-07", "--days", scale]
             yield _Case(f"trial --controller {name}", "A patient, a day", one)
         yield _Case("trial --scenario TWIN", "Two weeks")
@@ -188,6 +190,7 @@ class _Inputs:
         yield _Case("boards pico-emu")
         yield _Case("flash pico-emu")
         yield _Case("flash pico-emu --policy MINE")
+        yield _Case("check-board esp32-emu")
         yield _Case("train", "2 steps", ["--steps", 2 * scale])
         yield _Case("reproduce snac", "10 patients", ["--patients", 10])
         yield _Case("reproduce mbrl", "An episode", ["--episodes", 1, "--dqn-episodes", 1])
