@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import cached_property, partial
 from itertools import groupby
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 from timeit import repeat
 from typing import Any, NamedTuple
@@ -116,9 +117,9 @@ def _command_rows(small: "_Inputs", large: "_Inputs") -> Iterator[list[object]]:
         with _cold_cache() as env:
             timed = partial(time_command, env=env)
             for few, many in variants:
-                cold_s, warm_s = (timed(*small.spelled(few)).seconds for _ in range(2))
+                cold_s, *warm_s = (timed(*small.spelled(few)).seconds for _ in range(4))
                 large_s = "" if few == many else timed(*large.spelled(many)).seconds
-                yield [f"`{few.name}`", few.size, cold_s, warm_s, large_s]
+                yield [f"`{few.name}`", few.size, cold_s, median(warm_s), large_s]
 
 
 def _first_call_rows() -> Iterator[list[object]]:
