@@ -109,13 +109,7 @@ def test_bad_input_is_named_and_leaves_the_folder_alone(command, tmp_path, words
 @pytest.mark.parametrize(("name", "cause"), [("SIGINT", "Ctrl-C"), ("SIGTERM", "SIGTERM")])
 def test_a_signal_in_a_real_time_run_leaves_the_trace_and_report(tmp_path, name, cause):
     words = [sys.executable, "-m", "micropancreas_tools", "run", "--speed=1", f"--out={tmp_path}"]
-    with subprocess.Popen(
-        words,
-        stderr=subprocess.PIPE,
-        text=True,
-        # A test runner in the background ignores SIGINT, and its children would inherit that.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
         next(line for line in process.stderr if line.startswith("day 1, 00:00"))
         process.send_signal(signal.Signals[name])
         assert process.wait() == 128 + signal.Signals[name]

@@ -40,8 +40,6 @@ def start(tmp_path):
         words = ["trial", "--controller", "pid", "--controller", f"mine.py:{name}", "--days", "1"]
         command = [sys.executable, "-m", "micropancreas_tools", *words, f"--workers={workers}"]
         options = {"cwd": tmp_path, "text": True, "start_new_session": True}
-        # A test runner in the background ignores SIGINT, and its children would inherit that.
-        options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
         started.append(subprocess.Popen([*command, *more], stderr=subprocess.PIPE, **options))
         return started[-1]
 

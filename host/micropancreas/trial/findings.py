@@ -160,14 +160,8 @@ class Findings:
 
     def overall(self, controller: str, patients: Collection[str] | None = None) -> dict[str, float]:
         """As `by_patient`, over all patients or the named ones."""
-        return {
-            key: each.least
-            if key.endswith(_LEAST)
-            else each.most
-            if key.endswith(_MOST)
-            else each.mean
-            for key, each in self.all_statistics(controller, patients).items()
-        }
+        figures = self.all_statistics(controller, patients)
+        return {key: _over_patients(key, each) for key, each in figures.items()}
 
     def statistics(
         self,
@@ -280,6 +274,12 @@ def _of_metric(figures: Mapping[str, Figure], metric: str) -> Figure:
     if metric not in figures:
         raise unknown_name("metric", metric, figures)
     return figures[metric]
+
+
+def _over_patients(key: str, statistics: Statistics) -> float:
+    if key.endswith(_LEAST):
+        return statistics.least
+    return statistics.most if key.endswith(_MOST) else statistics.mean
 
 
 def _over_seeds(key: str, values: np.ndarray) -> np.ndarray:

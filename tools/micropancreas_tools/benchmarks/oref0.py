@@ -1,4 +1,4 @@
-"""oref0 on every body model and on real people's twins. It takes a quarter of an hour of CPU."""
+"""oref0 on every body model and on real people's twins. It takes over ten minutes of CPU."""
 
 import json
 from contextlib import suppress
