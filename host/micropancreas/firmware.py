@@ -13,7 +13,7 @@ from micropancreas_fw import messages
 
 from .device.batches import PlainBatch, PolicyBatch, PolicyTally
 from .device.build import Build
-from .device.decision import FURTHER_WORDS, Decision, refusal_error, request_words
+from .device.decision import FURTHER_WORDS, Decider, Decision, refusal_error
 from .device.packing import Words
 from .device.therapy import Therapy
 from .device.weights import SHIPPED_WEIGHTS, ablate
@@ -99,7 +99,7 @@ class FirmwareBatch:
         return _widened(requests[:, :words], words)
 
 
-class FirmwareController:
+class FirmwareController(Decider):
     """The flashed controller, to drop into any simulator. For research only.
 
     `policy` is a class to run behind the guard in place of the shipped policy, and `firmware` is
@@ -131,48 +131,14 @@ class FirmwareController:
         """Why a user's policy first failed, with its file and line, or "" if it has not."""
         return self._batch.tallies[0].failure if self._batch.tallies else ""
 
-    def step(
-        self,
-        minute: int,
-        glucose_mgdl: float | None,
-        carbs_g: float | None = 0.0,
-        delivered_u: float | None = None,
-        target_mgdl: float | None = None,
-        rescue_g: float | None = 0.0,
-        retracted_g: float | None = 0.0,
-        *,
-        reading_age_s: float | None = 0,
-        clock_minute: int | None = None,
-        user_suspended: bool = False,
-    ) -> Decision:
-        """Decide the next five minutes' insulin. Call it once in each five-minute slot.
-
-        `minute` counts up from a midnight, unless `clock_minute` gives the time of day.
-        `glucose_mgdl` is None when there is no reading. `carbs_g` is what was announced and
-        `delivered_u` what the pump gave, both since the previous step; None means the last dose
-        and scheduled basal since. `target_mgdl` holds for this step alone. `rescue_g` was eaten
-        against a low, and `retracted_g` takes back carbs announced by mistake. Repeating the last
-        call returns the same decision, which is not a second dose.
-        """
-        request = request_words(
-            minute,
-            glucose_mgdl,
-            carbs_g,
-            delivered_u,
-            target_mgdl,
-            rescue_g,
-            retracted_g,
-            reading_age_s=reading_age_s,
-            clock_minute=clock_minute,
-            user_suspended=user_suspended,
-        )
+    def _decide(self, request: list[int]) -> Decision:
         if self._last is None or request != self._last[0]:
             failed_before = self.policy_failure
             answer = self._batch.replay(np.array([request], np.int32))[0].tolist()
             self._last = request, Decision.from_words(answer, self._batch.build.reason)
             if self.policy_failure != failed_before:
                 message = f"scheduled basal stands in for the policy: {self.policy_failure}"
-                warnings.warn(message, PolicyWarning, stacklevel=2)
+                warnings.warn(message, PolicyWarning, stacklevel=3)
         return self._last[1]
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from micropancreas.device.build import Build
-from micropancreas.device.decision import Decision, request_words
+from micropancreas.device.decision import Decider, Decision
 from micropancreas.device.therapy import Therapy
 from micropancreas.errors import InputError
 from micropancreas_fw import messages
@@ -51,10 +51,14 @@ class _EmulatedLine:
         return arrivals(self._port)
 
 
-class Board:
+class Board(Decider):
     """The board behind an emulator's `port`, or else on `line`. Its kind declares `faults`.
 
     `build` is what it is thought to hold, and `locate` finds the lines of that build's tracebacks.
+
+    Give each step its own carbs and insulin, even after one that failed. A step that got no answer
+    is sent again before the next, so that the board's history is whole. Its answer is dropped,
+    because that command has expired.
     """
 
     identity: Identity
@@ -139,38 +143,7 @@ class Board:
             self.injector.seeds.clear()
             self._forget_patient()
 
-    def step(
-        self,
-        minute: int,
-        glucose_mgdl: float | None,
-        carbs_g: float | None = 0.0,
-        delivered_u: float | None = None,
-        target_mgdl: float | None = None,
-        rescue_g: float | None = 0.0,
-        retracted_g: float | None = 0.0,
-        *,
-        reading_age_s: float | None = 0,
-        clock_minute: int | None = None,
-        user_suspended: bool = False,
-    ) -> Decision:
-        """As FirmwareController.step. Give each step its own carbs and insulin, even after one
-        that failed.
-
-        A step that got no answer is sent again before the next, so that the board's history is
-        whole. Its answer is dropped, because that command has expired.
-        """
-        request = request_words(
-            minute,
-            glucose_mgdl,
-            carbs_g,
-            delivered_u,
-            target_mgdl,
-            rescue_g,
-            retracted_g,
-            reading_age_s=reading_age_s,
-            clock_minute=clock_minute,
-            user_suspended=user_suspended,
-        )
+    def _decide(self, request: list[int]) -> Decision:
         return Decision.from_words(self.step_words(request), self.build.reason)
 
     def step_words(self, request: Sequence[int]) -> list[int]:

@@ -1,5 +1,6 @@
 """One control step in the host's units: the firmware's request words in, its answer words out."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -107,6 +108,50 @@ class Decision:
             words[messages.SPREAD_60_MGDL],
             tuple(words[messages.FORECAST_MGDL : messages.ANSWER_WORDS]),
         )
+
+
+class Decider(ABC):
+    """The firmware, wherever it runs: on this computer, or on a board."""
+
+    def step(
+        self,
+        minute: int,
+        glucose_mgdl: float | None,
+        carbs_g: float | None = 0.0,
+        delivered_u: float | None = None,
+        target_mgdl: float | None = None,
+        rescue_g: float | None = 0.0,
+        retracted_g: float | None = 0.0,
+        *,
+        reading_age_s: float | None = 0,
+        clock_minute: int | None = None,
+        user_suspended: bool = False,
+    ) -> Decision:
+        """Decide the next five minutes' insulin. Call it once in each five-minute slot.
+
+        `minute` counts up from a midnight, unless `clock_minute` gives the time of day.
+        `glucose_mgdl` is None when there is no reading. `carbs_g` is what was announced and
+        `delivered_u` what the pump gave, both since the previous step; None means the last dose
+        and scheduled basal since. `target_mgdl` holds for this step alone. `rescue_g` was eaten
+        against a low, and `retracted_g` takes back carbs announced by mistake. Repeating the last
+        call returns the same decision, which is not a second dose.
+        """
+        request = request_words(
+            minute,
+            glucose_mgdl,
+            carbs_g,
+            delivered_u,
+            target_mgdl,
+            rescue_g,
+            retracted_g,
+            reading_age_s=reading_age_s,
+            clock_minute=clock_minute,
+            user_suspended=user_suspended,
+        )
+        return self._decide(request)
+
+    @abstractmethod
+    def _decide(self, request: list[int]) -> Decision: ...
 
 
 def request_words(
