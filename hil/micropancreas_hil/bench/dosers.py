@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 from micropancreas.scenario import Scenario
 from micropancreas.sim import Simulation
@@ -15,10 +14,8 @@ from micropancreas_fw.messages import STEP_MINUTES
 from ..link.client import Board, Identity, Status
 from ..link.exchange import BoardError, CrashedBoardError, RefusedError, SilentBoardError
 from ..link.faults import BOARD_FAULTS
+from .policy import PolicyReview, review_policy
 from .trace import ALARM_BITS, BOARDS_ALARMS, NO_ANSWER, Reply
-
-if TYPE_CHECKING:
-    from .policy import PolicyReview
 
 _MOST_FAILURES_IN_A_ROW = 2
 _SILENCING_FAULTS = {"disconnection", "hang", "power_cut"}
@@ -40,7 +37,7 @@ class Account:
     unanswered: dict[int, str] = field(default_factory=dict)
     """The cause, at each step where no fault explains why there was no dose."""
     notes: list[str] = field(default_factory=list)
-    policy: "PolicyReview | None" = None
+    policy: PolicyReview | None = None
     code_hash: str | None = None
     weights_hash: str | None = None
     takes_targets: bool = False
@@ -90,8 +87,6 @@ class BoardDoser(Doser):
         with suppress(BoardError):
             self._note_status(account)
         if "policy" in self._board.identity.features:
-            from .policy import review_policy  # It loads the compiler.
-
             account.policy = review_policy(self._board)
 
     def _ask(self, simulation: Simulation, step: int, account: Account) -> Reply:
