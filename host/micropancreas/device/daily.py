@@ -7,11 +7,9 @@ import numpy as np
 from ..units import MINUTES_PER_DAY
 from .therapy import Therapy
 
-SCHEDULED = ("basal_u_per_h", "carb_ratio_g_per_u", "correction_mgdl_per_u", "target_mgdl")
-
 
 def by_minute(therapies: Sequence[Therapy], setting: str) -> np.ndarray:
-    """One of SCHEDULED, as [minute of the day, patient]."""
+    """A setting that may have a schedule, as [minute of the day, patient]."""
     table = np.empty((len(therapies), MINUTES_PER_DAY))
     for row, therapy in zip(table, therapies, strict=True):
         for segment in therapy.segments:

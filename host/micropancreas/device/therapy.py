@@ -26,7 +26,7 @@ _ENCODING = {
     "target_mgdl": (1, (messages.LOWEST_TARGET_MGDL, messages.HIGHEST_TARGET_MGDL)),
 }
 _IN_A_SEGMENT = ("basal_u_per_h", "carb_ratio_g_per_u", "correction_mgdl_per_u")
-_SCHEDULED = (*_IN_A_SEGMENT, "target_mgdl")
+SCHEDULED = (*_IN_A_SEGMENT, "target_mgdl")
 _RULES = {
     settings.RATIO_AGAINST_DAILY: (
         "carb_ratio_g_per_u",
@@ -64,7 +64,7 @@ class Therapy:
     def __post_init__(self) -> None:
         for field in fields(self):
             check_setting(field.name, getattr(self, field.name))
-        schedules = [_schedule(name, getattr(self, name)) for name in _SCHEDULED]
+        schedules = [_schedule(name, getattr(self, name)) for name in SCHEDULED]
         starts = sorted({0}.union(*schedules))
         if len(starts) > messages.MAX_SEGMENTS:
             raise InputError(
@@ -135,7 +135,7 @@ class Therapy:
 
 def check_setting(name: str, setting: Setting) -> None:
     """Refuse a setting that is wrong whatever the others are."""
-    if name in _SCHEDULED and isinstance(setting, Mapping):
+    if name in SCHEDULED and isinstance(setting, Mapping):
         for value in _schedule(name, setting).values():
             _check(name, value)
     else:

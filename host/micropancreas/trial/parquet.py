@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 from micropancreas_fw.messages import STEP_MINUTES
 
 from .. import __version__
-from ..device.daily import SCHEDULED, by_minute
-from ..device.therapy import Therapy
+from ..device.daily import by_minute
+from ..device.therapy import SCHEDULED, Therapy
 from ..rewards import risk_reward
 from ..units import MINUTES_PER_DAY, STEPS_PER_DAY
 from ..world.trace import COLUMNS
