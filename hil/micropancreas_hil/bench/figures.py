@@ -19,7 +19,6 @@ from micropancreas.report.scales import (
     round_ticks,
 )
 from micropancreas.report.timeline import Panel, Timeline
-from micropancreas.targets import HIGH_MGDL, LOW_MGDL
 from micropancreas.units import MINUTES_PER_DAY, STEPS_PER_DAY, GlucoseUnit
 from micropancreas_fw.messages import STEP_MINUTES
 
@@ -78,7 +77,7 @@ def _glucose_panel(figure: Timeline, drawn_mgdl: NDArray[np.float64], unit: Gluc
     top_mgdl = np.nanmax(np.append(drawn_mgdl * 1.05, _ALWAYS_SHOWN_MGDL))
     ticks = glucose_ticks(bottom_mgdl, top_mgdl, unit, band=True)
     panel = Panel(figure, f"Glucose ({unit})", _GLUCOSE_HEIGHT, (bottom_mgdl, top_mgdl), ticks)
-    panel.bars(*figure.minutes, (LOW_MGDL, HIGH_MGDL), GREEN, opacity=0.1)
+    panel.shade_target_range(*figure.minutes)
     return panel
 
 

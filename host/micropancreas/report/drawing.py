@@ -13,7 +13,8 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .scales import GREY, GRID, INK, Ticks
+from ..targets import HIGH_MGDL, LOW_MGDL
+from .scales import GREEN, GREY, GRID, INK, Ticks
 
 WIDTH = 648
 LINE_HEIGHT, LETTER_WIDTH = 11, 5.3
@@ -183,6 +184,10 @@ class Plot:
         )
         if path:
             self.drawing.fill(path + self._key(label, _BOX_KEY), colour, opacity, outline)
+
+    def shade_target_range(self, start: float, end: float) -> None:
+        """On a plot of mg/dL."""
+        self.bars(start, end, (LOW_MGDL, HIGH_MGDL), GREEN, opacity=0.1)
 
     def note(self, x: float, y: float, text: str) -> None:
         """To the left of the point."""

@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..targets import HIGH_MGDL, LOW_MGDL
 from ..units import MINUTES_PER_DAY, format_clock
 from .drawing import Drawing, Plot
 from .page import Report
-from .scales import BLUE, GREEN, glucose_limits, glucose_ticks
+from .scales import BLUE, glucose_limits, glucose_ticks
 
 PERCENTILES = (5, 25, 50, 75, 95)
 PROFILE_SHAPE = (48, 601)
@@ -55,7 +54,7 @@ def add_profiles(report: Report, counts: Mapping[str, NDArray[Any]], caption: st
         plot = Plot(drawing, box, (0, MINUTES_PER_DAY), limits)
         plot.y_axis(f"Glucose ({report.unit})", glucose_ticks(*limits, report.unit, band=True))
         plot.x_axis("Time of day", {minute: format_clock(minute) for minute in hours})
-        plot.bars([0], [MINUTES_PER_DAY], ([LOW_MGDL], [HIGH_MGDL]), GREEN, opacity=0.1)
+        plot.shade_target_range(0, MINUTES_PER_DAY)
         lowest, low, median, high, highest = each.take(slots, 1, mode="clip")
         plot.band(minutes, lowest, highest, BLUE, opacity=0.18)
         plot.band(minutes, low, high, BLUE, opacity=0.3)

@@ -3,10 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..targets import HIGH_MGDL, LOW_MGDL
 from ..units import GlucoseUnit
 from .drawing import DOT, Limits
-from .scales import GREEN, INK, glucose_ticks
+from .scales import INK, glucose_ticks
 from .timeline import Panel, Timeline
 
 
@@ -21,7 +20,7 @@ def readings_panel(
     ticks = glucose_ticks(*limits_mgdl, unit, band=True)
     panel = Panel(timeline, f"Glucose ({unit})", height, limits_mgdl, ticks)
     first, last = timeline.minutes
-    panel.bars([first], [last], ([LOW_MGDL], [HIGH_MGDL]), GREEN, opacity=0.1)
+    panel.shade_target_range(first, last)
     minutes, mgdl = map(np.asarray, readings)
     shown = (minutes >= first) & (minutes <= last)
     panel.marks(minutes[shown], mgdl[shown], DOT, INK, "Reading")

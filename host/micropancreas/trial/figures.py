@@ -14,7 +14,6 @@ from ..report.profile import add_profiles
 from ..report.ranges import add_range_bars
 from ..report.scales import (
     BLUE,
-    GREEN,
     GREY,
     INK,
     ORANGE,
@@ -25,7 +24,7 @@ from ..report.scales import (
     round_ticks,
 )
 from ..report.timeline import Panel, Timeline
-from ..targets import HIGH_MGDL, LOW_MGDL, TARGETS
+from ..targets import TARGETS
 from ..world.trace import CARBS_G, GLUCOSE_MGDL, INSULIN_U
 from .batch import Week
 from .findings import Findings
@@ -102,7 +101,7 @@ def _draw_week(timeline: Timeline, week: Week, report: Report) -> None:
     minutes = timeline.minutes[0] + STEP_MINUTES * np.arange(len(glucose_mgdl))
     limits = glucose_limits(glucose_mgdl)
     panel = Panel(timeline, "Glucose", 85, limits, glucose_ticks(*limits, report.unit, band=True))
-    panel.bars([minutes[0]], [minutes[-1]], ([LOW_MGDL], [HIGH_MGDL]), GREEN, opacity=0.1)
+    panel.shade_target_range(minutes[0], minutes[-1])
     extremes = (
         f"{report.glucose(glucose_mgdl.min(), False)} to {report.glucose(glucose_mgdl.max())}"
     )

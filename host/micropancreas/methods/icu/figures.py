@@ -19,7 +19,6 @@ from ...report.scales import (
     glucose_ticks,
     round_ticks,
 )
-from ...targets import HIGH_MGDL, LOW_MGDL
 from ...units import MGDL_PER_UNIT, GlucoseUnit
 from .analysis import UNCHANGED, Analysis
 from .filtering import Band
@@ -142,7 +141,7 @@ def _glucose_plot(
 ) -> Plot:
     plot = Plot(drawing, box, span, limits)
     plot.y_axis(f"Glucose ({unit})", glucose_ticks(*limits, unit, band=True))
-    plot.bars(span[:1], span[1:], ([LOW_MGDL], [HIGH_MGDL]), GREEN, opacity=0.1)
+    plot.shade_target_range(*span)
     return plot
 
 
