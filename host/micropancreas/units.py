@@ -13,6 +13,7 @@ MGDL_PER_UNIT: dict[GlucoseUnit, float] = {"mg/dL": 1.0, "mmol/L": MGDL_PER_MMOL
 
 MINUTES_PER_DAY = 1440
 STEPS_PER_DAY = 288
+STEPS_PER_HOUR = STEPS_PER_DAY // 24
 
 
 def parse_unit(text: str) -> GlucoseUnit:

@@ -19,13 +19,12 @@ from micropancreas.report.scales import (
     round_ticks,
 )
 from micropancreas.report.timeline import Panel, Timeline
-from micropancreas.units import MINUTES_PER_DAY, STEPS_PER_DAY, GlucoseUnit
+from micropancreas.units import MINUTES_PER_DAY, STEPS_PER_DAY, STEPS_PER_HOUR, GlucoseUnit
 from micropancreas_fw.messages import STEP_MINUTES
 
 from .history import History
 from .trace import Trace, steps_with
 
-_STEPS_PER_HOUR = 60 // STEP_MINUTES
 _DRAWN_HORIZONS = [minutes for minutes in FORECAST_MINUTES if minutes <= 60]
 _INSULIN_TICKS_U = (0, 0.1, 0.3, 1, 3, 10, 30, 100)
 _STRIPS = (("faults", "Fault", INK), ("alarms", "Alarm", RED), ("reason", "Dose", BLUE))
@@ -96,7 +95,7 @@ def _has_forecasts(trace: Trace) -> bool:
 def _draw_glucose(figure: Timeline, trace: Trace, unit: GlucoseUnit, detailed: bool) -> None:
     minutes = trace["minute"]
     # One line for all the forecasts, broken by a NaN after each.
-    made = slice(None, None, _STEPS_PER_HOUR)
+    made = slice(None, None, STEPS_PER_HOUR)
     ahead = [trace[f"forecast_{horizon}_mgdl"][made] for horizon in _DRAWN_HORIZONS]
     forecasts_mgdl = np.column_stack([trace["cgm_mgdl"][made], *ahead, ahead[0] * np.nan])
     forecasts_mgdl[(forecasts_mgdl <= 0) | ~(ahead[0] > 0)[:, None]] = np.nan

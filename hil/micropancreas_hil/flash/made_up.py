@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from random import Random
 
 from micropancreas.device.therapy import Therapy
+from micropancreas.units import STEPS_PER_HOUR
 from micropancreas_fw import messages
 
 THERAPY = Therapy(1.0, 10, 40, total_daily_u=48, weight_kg=75)
@@ -12,7 +13,6 @@ _THERAPIES_AND_STEPS = (
     (Therapy({"00:00": 0.25, "01:10": 0.4}, 28, {"00:00": 130, "02:00": 90}, 15, 27), 60),
     (Therapy({"00:00": 2.6, "00:40": 1.9, "03:00": 3.1}, 3.5, 14, 135, 120), 60),
 )
-_STEPS_PER_HOUR = 60 // messages.STEP_MINUTES
 _SENSOR_RANGE_MGDL = (39, 401)
 
 # The chance of each at a step.
@@ -60,7 +60,7 @@ def _requests(therapy: Therapy, steps: int, draw: Random, gaps: float = _GAP) ->
         low, high = _SENSOR_RANGE_MGDL
         spike_mgdl = draw.choice(_SPIKES_MGDL) if draw.random() < _SPIKE else 0
         request[messages.GLUCOSE_MGDL] = min(max(round(glucose_mgdl) + spike_mgdl, low), high)
-        basal_u = draw.uniform(0, 2) * settings.basal_u_per_h / _STEPS_PER_HOUR
+        basal_u = draw.uniform(0, 2) * settings.basal_u_per_h / STEPS_PER_HOUR
         request[messages.DELIVERED_MU] = round(1000 * (basal_u + bolus_u))
         for word, chance, value in (
             (messages.GLUCOSE_MGDL, _NO_READING, messages.NO_READING),

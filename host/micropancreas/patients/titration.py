@@ -11,21 +11,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from micropancreas_fw.messages import STEP_MINUTES
-
 from ..bodies import Body, integrator
 from ..bodies.body import Values
 from ..bodies.tiles import AtRest, Bodies, advance, new_bodies
 from ..device.therapy import Therapy
 from ..errors import InputError
-from ..units import STEPS_PER_DAY
+from ..units import STEPS_PER_DAY, STEPS_PER_HOUR
 from .patient import Patient
 from .settings import DAILY_CARBS_G, accepted
 
-_STEPS_PER_HOUR = 60 // STEP_MINUTES
 # The day runs from breakfast to breakfast.
 _MEALS_G = np.zeros(STEPS_PER_DAY)
-_MEALS_G[[0, 5 * _STEPS_PER_HOUR, 11 * _STEPS_PER_HOUR]] = 45, 70, 80
+_MEALS_G[[0, 5 * STEPS_PER_HOUR, 11 * STEPS_PER_HOUR]] = 45, 70, 80
 _FLOOR_MGDL = 90
 _STRONGEST_G_PER_U, _WEAKEST_G_PER_U = 2.0, 128.0
 _HALVINGS = 10
@@ -96,7 +93,7 @@ def carb_ratios(patients: Sequence[AtRest]) -> list[float]:
         some = patients[first : first + _AT_ONCE]
         bodies = new_bodies(some)
         resting = bodies.cells.copy()
-        basal_u = np.array([p.model.basal_u_per_h(p.parameters) for p in some]) / _STEPS_PER_HOUR
+        basal_u = np.array([p.model.basal_u_per_h(p.parameters) for p in some]) / STEPS_PER_HOUR
         strong, weak = np.full(len(some), _STRONGEST_G_PER_U), np.full(len(some), _WEAKEST_G_PER_U)
         for _ in range(_HALVINGS):
             bodies.cells[:], tried = resting, np.sqrt(strong * weak)

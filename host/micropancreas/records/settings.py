@@ -11,7 +11,14 @@ from micropancreas_fw.messages import STEP_MINUTES
 
 from ..device.therapy import Setting, Therapy
 from ..errors import InputError
-from ..units import MGDL_PER_UNIT, MINUTES_PER_DAY, STEPS_PER_DAY, GlucoseUnit, parse_clock
+from ..units import (
+    MGDL_PER_UNIT,
+    MINUTES_PER_DAY,
+    STEPS_PER_DAY,
+    STEPS_PER_HOUR,
+    GlucoseUnit,
+    parse_clock,
+)
 from .doses import Doses, doses_of
 from .record import LIMITS, Floats, Record, in_force
 
@@ -26,7 +33,6 @@ _RATIO_RULE_G = 500
 _RATIO_RANGE_G_PER_U = (1, 200)
 CORRECTION_RULE_MGDL = 1800
 _MOST_BASAL_U_PER_H = 10
-_STEPS_PER_HOUR = 60 // STEP_MINUTES
 _BOLUS_NEAR_MEAL_STEPS = 9
 # A last day with this share of its hours has had its meals.
 _WHOLE_DAY_SHARE = 0.65
@@ -129,7 +135,7 @@ def scheduled_u(basal_u_per_h: Setting, wall_minutes: Floats) -> Floats:
     starts, rates = np.array(sorted((parse_clock(at), rate) for at, rate in schedule.items())).T
     # Before the first entry, yesterday's last one still holds.
     since_first = (wall_minutes - starts[0]) % MINUTES_PER_DAY
-    return rates[in_force(starts - starts[0], since_first)] / _STEPS_PER_HOUR
+    return rates[in_force(starts - starts[0], since_first)] / STEPS_PER_HOUR
 
 
 def _scheduled_u_per_day(stated: Mapping[str, Any]) -> float:
@@ -159,7 +165,7 @@ def _basal_u_per_day(basal_u: Floats) -> tuple[float, float]:
     if not known.any() or known[known.argmax() :].mean() < 0.5:
         return 0, 0
     steps_u = basal_u[known]
-    hours = np.array_split(steps_u, max(len(steps_u) // _STEPS_PER_HOUR, 1))
+    hours = np.array_split(steps_u, max(len(steps_u) // STEPS_PER_HOUR, 1))
     mean_u, median_u = steps_u.mean(), np.median([hour.mean() for hour in hours])
     return (min(median_u, mean_u) or mean_u) * STEPS_PER_DAY, mean_u * STEPS_PER_DAY
 

@@ -25,6 +25,7 @@ from ..report.scales import (
 )
 from ..report.timeline import Panel, Timeline
 from ..targets import TARGETS
+from ..units import STEPS_PER_HOUR
 from ..world.trace import CARBS_G, GLUCOSE_MGDL, INSULIN_U
 from .batch import Week
 from .findings import Findings
@@ -34,7 +35,6 @@ _MOST_NUMBERED_POINTS = 40
 _TRADE_OFFS_BOX = Box(50, WIDTH - 16, 20, 260)
 _NUMBER_SIDES = np.array([(-10, -8), (0, -10), (10, 8), (0, 10), (-12, 0), (12, 0)])
 _POINTS_PER_WEEK = 700
-_STEPS_PER_HOUR = 60 // STEP_MINUTES
 
 
 def add_ranges(report: Report, findings: Findings, controllers: Sequence[str]) -> None:
@@ -109,8 +109,8 @@ def _draw_week(timeline: Timeline, week: Week, report: Report) -> None:
     panel.line(*envelope(minutes, glucose_mgdl, _POINTS_PER_WEEK), BLUE, title)
     panel.marks(minutes[ate], np.full(ate.sum(), limits[1]), TRIANGLE, ORANGE, "Carbs")
 
-    hourly_u = week.trace[INSULIN_U].reshape(-1, _STEPS_PER_HOUR).sum(axis=1)
-    top_u, hours = max(math.ceil(hourly_u.max()), 1), minutes[::_STEPS_PER_HOUR]
+    hourly_u = week.trace[INSULIN_U].reshape(-1, STEPS_PER_HOUR).sum(axis=1)
+    top_u, hours = max(math.ceil(hourly_u.max()), 1), minutes[::STEPS_PER_HOUR]
     panel = Panel(timeline, "", 22, (0, top_u), {0: "0", top_u: f"{top_u} U"})
     panel.bars(hours, hours + 60, (0, hourly_u), PURPLE)
 

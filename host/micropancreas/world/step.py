@@ -12,11 +12,10 @@ from micropancreas_fw.messages import STEP_MINUTES
 
 from ..bodies import integrator
 from ..bodies.tiles import Bodies, advance
-from ..units import MINUTES_PER_DAY, STEPS_PER_DAY
+from ..units import MINUTES_PER_DAY, STEPS_PER_DAY, STEPS_PER_HOUR
 from . import faults, inputs, trace
 from .sensor import LOWEST_MGDL
 
-_STEPS_PER_HOUR = 60 // STEP_MINUTES
 PAST_STEPS = STEPS_PER_DAY + 1
 
 # Each lane's words.
@@ -30,7 +29,7 @@ _PUMPED_SHARE, _BOLUS_U, _ENTERING_SHARE = range(6, 9)
 _REMAINDER_U = 9
 _HOUR = 10  # The pump's increments in the last hour, and then in each of its steps.
 _HOURS_STEPS = 11
-LANE_WORDS = _HOURS_STEPS + _STEPS_PER_HOUR
+LANE_WORDS = _HOURS_STEPS + STEPS_PER_HOUR
 
 ONLY_OBSERVE, THROUGH_THE_PUMP, PAST_THE_PUMP = range(3)
 
@@ -172,7 +171,7 @@ def pump(world: Arrays, step: int) -> None:
 
     What the hourly limit holds back is never made up.
     """
-    rules, words, oldest = world.rules, world.words, _HOURS_STEPS + step % _STEPS_PER_HOUR
+    rules, words, oldest = world.rules, world.words, _HOURS_STEPS + step % STEPS_PER_HOUR
     for lane in range(len(words)):
         running = 1 - world.requests[lane, messages.USER_SUSPENDED]
         owed_u = running * world.row[trace.ASKED_U, lane] + words[lane, _REMAINDER_U]
