@@ -38,9 +38,8 @@ _POINTS_PER_WEEK = 700
 
 
 def add_ranges(report: Report, findings: Findings, controllers: Sequence[str]) -> None:
-    source = "true glucose" if findings.glucose == "true" else "the sensor's readings"
     bars = {name: findings.overall(name) for name in controllers}
-    add_range_bars(report, bars, f"Time in each range of {source}, over all runs.")
+    add_range_bars(report, bars, f"Time in each range of {findings.source_words}, over all runs.")
 
 
 def add_trade_offs(report: Report, findings: Findings) -> None:

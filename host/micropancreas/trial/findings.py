@@ -127,6 +127,11 @@ class Findings:
         """The patients are then one person, at several strengths of insulin."""
         return bool(self.scenario.own_patients)
 
+    @property
+    def source_words(self) -> str:
+        """What the figures are taken from, for a caption."""
+        return "true glucose" if self.glucose == "true" else "the sensor's readings"
+
     @cached_property
     def code_hashes(self) -> dict[str, str]:
         """Of each firmware and each user's file, so that results from other code can be told."""

@@ -140,7 +140,7 @@ class _Writer:
         self._unit = findings.scenario.units
         self._keys = _FEWER if findings.is_twin else BY_PERIOD
         count = len(findings.patients)
-        self._source = "true glucose" if findings.glucose == "true" else "the sensor's readings"
+        self._source = findings.source_words
         self._spread = "One patient"
         if count > 1 and findings.is_twin:
             self._spread = "Mean, with the range over insulin's strength"
